@@ -1,0 +1,1 @@
+"""The protocol: the grid, datasets on disk, submissions and metrics."""

@@ -1,0 +1,57 @@
+"""The test labels, in one small file, so that scoring opens no shard."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.grid import Grid
+
+ANSWERS_FILE = "test_labels.csv"
+_COLUMNS = ("id", "scene", "support", "operation")
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """The test pairs in the order of the shards, with the scene number and the cell of each."""
+
+    grid: Grid
+    ids: list[str]
+    scenes: NDArray[np.intp]
+    cells: NDArray[np.intp]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {pair_id: position for position, pair_id in enumerate(self.ids)}
+
+    @cached_property
+    def scene_count(self) -> int:
+        return int(self.scenes.max()) + 1
+
+
+def format_answers(grid: Grid, pairs: Iterable[tuple[str, str, int]]) -> str:
+    """Write the id, scene and cell of each pair."""
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(_COLUMNS)
+    table.writerows((pair_id, scene, *grid.cells[cell].split("-")) for pair_id, scene, cell in pairs)
+    return text.getvalue()
+
+
+def parse_answers(grid: Grid, text: str) -> Answers:
+    rows = csv.reader(io.StringIO(text))
+    next(rows)
+    ids, scenes, supports, operations = zip(*rows, strict=True)
+    # Numbered by name, so that intervals do not depend on how the pairs were sharded.
+    scene_numbers = {scene: number for number, scene in enumerate(sorted(set(scenes)))}
+    cell_numbers = {tuple(name.split("-")): cell for cell, name in enumerate(grid.cells)}
+    return Answers(
+        grid,
+        list(ids),
+        np.array([scene_numbers[scene] for scene in scenes]),
+        np.array([cell_numbers[cell] for cell in zip(supports, operations, strict=True)]),
+    )

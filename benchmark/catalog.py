@@ -1,0 +1,63 @@
+"""Finding, among the datasets in a folder, the one that is meant."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from compbench.benchmark.dataset import Dataset, open_dataset
+from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.benchmark.files import PathLike
+from compbench.benchmark.manifest import MANIFEST_FILE
+
+
+class Catalog:
+    """The datasets in `data`, which may also be one dataset's own folder."""
+
+    def __init__(self, data: PathLike) -> None:
+        self.folder = Path(data)
+        self._unreadable: list[str] = []
+
+    @cached_property
+    def datasets(self) -> list[Dataset]:
+        datasets = []
+        for manifest in sorted([*self.folder.glob(MANIFEST_FILE), *self.folder.glob(f"[!.]*/{MANIFEST_FILE}")]):
+            try:
+                datasets.append(open_dataset(manifest.parent))
+            except CompbenchError as error:  # It may be another tool's, so it matters only if nothing fits.
+                self._unreadable.append(str(error))
+        return datasets
+
+    def open(self, dataset: PathLike) -> Dataset:
+        """Open a dataset that the user gave by name or by folder."""
+        for folder in (self.folder / dataset, Path(dataset)):
+            if (folder / MANIFEST_FILE).is_file():
+                return open_dataset(folder)
+        named = self._named(str(dataset))
+        if len({found.fingerprint for found in named}) > 1:
+            folders = ", ".join(str(found.folder) for found in named)
+            raise CompbenchError(f"several datasets are named {quoted(str(dataset))}. Give one folder: {folders}")
+        return named[0]
+
+    def find(self, name: str | None, fingerprint: str | None, ids: Sequence[str]) -> Dataset:
+        """The dataset that fits a submission best. The caller still checks that it fits in full."""
+        for dataset in self.datasets:
+            if dataset.fingerprint == fingerprint:
+                return dataset
+        if name is not None:
+            return self._named(name)[0]
+        sample = {pair_id.strip().casefold() for pair_id in ids}
+        related = [dataset for dataset in self.datasets if not sample.isdisjoint(dataset.answers.positions)]
+        if not related:
+            raise self._not_found("dataset with these ids", "Name it with --dataset")
+        return min(related, key=lambda dataset: len(sample.symmetric_difference(dataset.answers.positions)))
+
+    def _named(self, name: str) -> list[Dataset]:
+        named = [dataset for dataset in self.datasets if dataset.name == name.strip().casefold()]
+        if not named:
+            raise self._not_found(f"dataset {quoted(name)}", "Build it with `compbench generate`")
+        return named
+
+    def _not_found(self, what: str, mend: str) -> CompbenchError:
+        present = ", ".join(dataset.name for dataset in self.datasets) or "none"
+        message = f"no {what} in {self.folder} (it has: {present}). {mend}, or point --data at its folder."
+        return CompbenchError(" ".join([message, *self._unreadable[:1]]))

@@ -1,0 +1,88 @@
+"""`manifest.json`: what a dataset is, and which files make it up."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.grid import Grid
+
+FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+SPLIT_TENTHS: dict[Split, int] = {"train": 6, "validation": 1, "test": 3}
+Storage = Literal["webdataset", "parquet"]
+
+# These become paths and config names, so they are kept to characters that are safe in both.
+DatasetName = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}\Z")]
+ValueName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]{0,31}\Z")]
+Axis = Annotated[tuple[ValueName, ...], msgspec.Meta(min_length=2, max_length=16)]
+InnerPath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*\Z")]
+
+
+class Shard(msgspec.Struct, frozen=True):
+    path: InnerPath
+    split: Split
+    pairs: int
+    bytes: int
+    sha256: str
+
+
+class InputRecord(msgspec.Struct, frozen=True):
+    """Enough about the input to tell whether it has changed."""
+
+    origin: str
+    candidates: int
+    digest: str
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int
+    name: DatasetName
+    fingerprint: str
+    generator_version: int
+    recipe: dict[str, Any]
+    supports: Axis
+    operations: Axis
+    size: int
+    storage: Storage
+    input: InputRecord
+    scenes: dict[Split, int]
+    pairs: dict[Split, int]
+    left_out: dict[str, int]
+    licenses: dict[str, int]
+    versions: dict[str, str]
+    shards: list[Shard]
+    files: dict[InnerPath, str]
+    """The checksum of each file that is not a shard."""
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.supports, self.operations)
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        return {shard.path: shard.sha256 for shard in self.shards} | self.files
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        raise CompbenchError(
+            f"{folder} is not a finished dataset: it has no {MANIFEST_FILE}. Build one with `compbench generate`."
+        )
+    content = path.read_bytes()
+    try:
+        found = msgspec.json.decode(content, type=_Versioned).format
+        if found != FORMAT:
+            raise CompbenchError(f"{path} has format {found}, and this release reads {FORMAT}. Upgrade compbench.")
+        return msgspec.json.decode(content, type=Manifest)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise CompbenchError(f"{path} is not a compbench manifest: {error}") from None

@@ -1,0 +1,111 @@
+"""The figures of one fit, under any number of weightings of the test scenes."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from compbench.benchmark.answers import Answers
+from compbench.benchmark.maps import Counts, Map, injective_map, many_to_one_map, shares_a_slot
+from compbench.benchmark.submission import Fit
+
+COLLAPSE_BELOW = 0.5
+
+
+class Figures(msgspec.Struct, frozen=True):
+    """The metrics that docs/metrics.md defines."""
+
+    score: float
+    injective: float
+    many_to_one: float
+    laundering_gap: float
+    seen: float
+    collapse_rate: float
+    slot_reuse: float
+    grid_recovery: float
+
+
+METRICS: tuple[str, ...] = Figures.__struct_fields__
+
+
+class _Outcomes(NamedTuple):
+    """Each distinct (cell, support slot, operation slot) of a fit, sorted, and how often each draw has it."""
+
+    cells: NDArray[np.intp]
+    support_slots: NDArray[np.intp]
+    operation_slots: NDArray[np.intp]
+    counts: Counts
+
+
+class _AxisMatch(NamedTuple):
+    """For each outcome and draw, whether the slot is the one that the true value maps to."""
+
+    injective: Map
+    many_to_one: Map
+    reuse: NDArray[np.bool_]
+
+
+def fit_figures(fit: Fit, answers: Answers, scene_weights: Counts) -> NDArray[np.float64]:
+    """Weights of shape (scenes, draws) give figures of shape (metrics, draws)."""
+    cells, support_slots, operation_slots, counts = _count_outcomes(fit, answers, scene_weights)
+    supports, operations = np.divmod(cells, len(answers.grid.operations))
+    held = cells == fit.held_out
+    support = _match_axis(supports, support_slots, counts, ~held)
+    operation = _match_axis(operations, operation_slots, counts, ~held)
+
+    hits = counts * (support.injective & operation.injective)
+    lenient_hits = counts[held] * (support.many_to_one[held] & operation.many_to_one[held])
+    injective = _share(hits[held].sum(axis=0), counts[held].sum(axis=0))
+    many_to_one = _share(lenient_hits.sum(axis=0), counts[held].sum(axis=0))
+    seen = _share(hits[~held].sum(axis=0), counts[~held].sum(axis=0))
+
+    misses = counts - hits
+    bounds = np.searchsorted(cells, np.arange(len(answers.grid.cells) + 1))
+    recovered = [
+        hits[start:end].max(axis=0, initial=0) > misses[start:end].max(axis=0, initial=0)
+        for cell, (start, end) in enumerate(pairwise(bounds))
+        if cell != fit.held_out
+    ]
+    figures = {
+        "score": _share(2 * injective * seen, injective + seen),
+        "injective": injective,
+        "many_to_one": many_to_one,
+        "laundering_gap": many_to_one - injective,
+        "seen": seen,
+        "collapse_rate": injective < COLLAPSE_BELOW,
+        "slot_reuse": support.reuse | operation.reuse,
+        "grid_recovery": np.mean(recovered, axis=0),
+    }
+    return np.array([figures[metric] for metric in METRICS], np.float64)
+
+
+def _count_outcomes(fit: Fit, answers: Answers, scene_weights: Counts) -> _Outcomes:
+    shape = len(answers.grid.cells), len(fit.support.names), len(fit.operation.names)
+    codes = np.ravel_multi_index((answers.cells, fit.support.codes, fit.operation.codes), shape)
+    distinct, outcome_of_pair = np.unique(codes, return_inverse=True)
+    by_scene = scipy.sparse.csr_array(
+        (np.ones(len(codes), np.float32), (outcome_of_pair, answers.scenes)),
+        shape=(len(distinct), answers.scene_count),
+    )
+    cells, support_slots, operation_slots = np.unravel_index(distinct, shape)
+    return _Outcomes(cells, support_slots, operation_slots, by_scene @ scene_weights)
+
+
+def _match_axis(
+    values: NDArray[np.intp], slots: NDArray[np.intp], counts: Counts, seen: NDArray[np.bool_]
+) -> _AxisMatch:
+    shape = values.max() + 1, slots.max() + 1
+    # Only the seen cells are counted: the held-out one never helps to choose a map.
+    membership = (np.arange(shape[0] * shape[1])[:, None] == values * shape[1] + slots) & seen
+    table = (membership.astype(np.float32) @ counts).reshape(*shape, -1)
+    many_to_one = many_to_one_map(table)
+    injective = injective_map(table, many_to_one)
+    return _AxisMatch(injective[values, slots], many_to_one[values, slots], shares_a_slot(many_to_one))
+
+
+def _share(part: NDArray[np.floating], whole: NDArray[np.floating]) -> NDArray[np.float64]:
+    share: NDArray[np.float64] = part.astype(np.float64) / np.where(whole > 0, whole, 1)
+    return share

@@ -1,0 +1,113 @@
+"""Reading pairs, in any order."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self, overload
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.grid import Grid
+from compbench.benchmark.images import Image, Regions, decode_image, decode_regions
+from compbench.benchmark.samples import IMAGE_MEMBERS, Index, Member, read_members
+
+DECODE_THREADS = 4
+PAIRS_PER_DECODE = 8
+
+
+class Pair(NamedTuple):
+    """A source image and one edit of it. torch's default collation makes batches of these."""
+
+    id: str
+    source: Image
+    edited: Image
+    regions: Regions
+    support: int
+    operation: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs(Sequence[Pair]):
+    """A sequence of pairs that are decoded on demand; also a map-style dataset for torch."""
+
+    grid: Grid
+    shards: tuple[Path, ...]
+    entries: Index
+
+    @property
+    def ids(self) -> list[str]:
+        return [pair_id.decode() for pair_id in self.entries["id"].tolist()]
+
+    @property
+    def scenes(self) -> NDArray[np.intp]:
+        """A number for each pair, equal where pairs share a source image."""
+        return self.entries["scene"].astype(np.intp)
+
+    @property
+    def cells(self) -> NDArray[np.intp]:
+        return self.entries["cell"].astype(np.intp)
+
+    @property
+    def supports(self) -> NDArray[np.intp]:
+        return self.cells // len(self.grid.operations)
+
+    @property
+    def operations(self) -> NDArray[np.intp]:
+        return self.cells % len(self.grid.operations)
+
+    def select(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+        """The pairs that a slice, a boolean mask or an array of positions picks."""
+        return replace(self, entries=self.entries[which])
+
+    def shuffled(self, seed: int) -> Self:
+        return self.select(np.random.default_rng(seed).permutation(len(self)))
+
+    def stored(self, position: int, *members: Member) -> list[bytes]:
+        """Members of one pair as they are in the shard, not decoded."""
+        entry = self.entries[position]
+        return read_members(self.shards[entry["shard"]], entry, members)
+
+    def metadata(self, position: int) -> dict[str, Any]:
+        """The pair's scene, labels by name, edit parameters and licence."""
+        return msgspec.json.decode(self.stored(position, "json")[0], type=dict[str, Any])
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} pairs>"
+
+    @overload
+    def __getitem__(self, position: int) -> Pair: ...
+    @overload
+    def __getitem__(self, position: slice) -> Self: ...
+    def __getitem__(self, position: int | slice) -> Pair | Self:
+        if isinstance(position, slice):
+            return self.select(position)
+        entry = self.entries[position]
+        source, edited, regions = self.stored(position, *IMAGE_MEMBERS)
+        return Pair(
+            entry["id"].decode(),
+            decode_image(source),
+            decode_image(edited),
+            decode_regions(regions),
+            *self.grid.axes_of(int(entry["cell"])),
+        )
+
+    def __iter__(self) -> Iterator[Pair]:
+        """Decode a little ahead on threads, as OpenCV releases the GIL."""
+        ahead: deque[Future[list[Pair]]] = deque()
+        with ThreadPoolExecutor(DECODE_THREADS) as threads:
+            for start in range(0, len(self), PAIRS_PER_DECODE):
+                ahead.append(threads.submit(self._decode_from, start))
+                if len(ahead) > 2 * DECODE_THREADS:
+                    yield from ahead.popleft().result()
+            for batch in ahead:
+                yield from batch.result()
+
+    def _decode_from(self, start: int) -> list[Pair]:
+        return [self[position] for position in range(start, min(start + PAIRS_PER_DECODE, len(self)))]

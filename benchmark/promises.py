@@ -1,0 +1,26 @@
+"""What "local" and "visible" mean, for the generator that keeps them and the audit that checks them."""
+
+import cv2
+
+from compbench.benchmark.images import Image, Mask, as_uint8
+
+MIN_REGION_SHARE = 0.01
+MIN_CHANGE = 8.0  # of 255
+MATERIAL_REACH_PX = 2
+
+_REACH = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+def region_share(region: Mask) -> float:
+    return cv2.countNonZero(region) / region.size
+
+
+def mean_change(source: Image, edited: Image, region: Mask) -> float:
+    """The mean, over the region, of the largest channel difference."""
+    red, green, blue = cv2.split(cv2.absdiff(source, edited))
+    return cv2.mean(cv2.max(cv2.max(red, green), blue), region)[0]
+
+
+def material_reach(region: Mask) -> Mask:
+    """The pixels that a material edit may change: anti-aliasing mixes a surface into its neighbours."""
+    return as_uint8(cv2.dilate(region, _REACH, iterations=MATERIAL_REACH_PX))

@@ -1,0 +1,53 @@
+"""Reading a submission from JSON, JSON Lines or CSV."""
+
+from pathlib import Path
+
+from compbench.benchmark.catalog import Catalog
+from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.benchmark.files import PathLike
+from compbench.benchmark.reading.content import Content
+from compbench.benchmark.reading.document import parse_json
+from compbench.benchmark.reading.tables import parse_csv
+from compbench.benchmark.submission import Submission
+from compbench.benchmark.text import read_text
+
+MAX_BYTES = 512 * 2**20
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+
+
+def read_submission(
+    path: PathLike, catalog: Catalog, *, dataset: PathLike | None = None, method: str | None = None
+) -> Submission:
+    path = Path(path)
+    try:
+        text = read_text(path, MAX_BYTES)
+        content = parse_json(text) if text[:1000].lstrip().startswith(("{", "[")) else parse_csv(text)
+        if not content.fits:
+            raise CompbenchError("it has no predictions.")
+        if dataset is None:
+            found = catalog.find(content.dataset, content.fingerprint, content.fits[0].ids)
+        else:
+            found = catalog.open(dataset)
+        _check_same_task(content, found)
+        named = Path(path.name.removesuffix(".gz")).stem if content.method is None else content.method
+        submission = Submission(found, method or named, content.about)
+        for fit in content.fits:
+            submission.add(fit.held_out, fit.ids, fit.support, fit.operation, seed=fit.seed, place=fit.place)
+    except CompbenchError as error:
+        raise CompbenchError(f"{path}: {error}") from None
+    return submission
+
+
+def _check_same_task(content: Content, dataset: Dataset) -> None:
+    if content.fingerprint not in (None, dataset.fingerprint):
+        raise CompbenchError(
+            f"it is for the dataset with fingerprint {quoted(content.fingerprint, 70)}, but {dataset.folder} has "
+            f"{dataset.fingerprint!r}. Point --data at the dataset that was predicted, or generate it again "
+            "with the same recipe, --seed and --scenes."
+        )
+    if content.dataset is not None and content.dataset.strip().casefold() != dataset.name:
+        raise CompbenchError(
+            f"it names the dataset {quoted(content.dataset)}, but has the fingerprint of {dataset.name!r}. "
+            "Correct whichever is wrong."
+        )

@@ -1,0 +1,149 @@
+"""Submissions as tables, with a row for each pair of each fit."""
+
+import csv
+import io
+import itertools
+import operator
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.benchmark.reading.content import Cell, Content, RawFit, parse_seed
+from compbench.benchmark.submission import MAX_FITS
+
+REQUIRED = ("id", "held_out", "support", "operation")
+SEPARATORS = (",", ";", "\t", "|", " ")
+MAX_LINES_ABOVE_HEADER = 100
+
+_SYNONYMS = {"key": "id", "heldout": "held_out"}
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_Row = tuple[int, Sequence[Any]]
+"""A row's number, and its values."""
+
+
+def parse_csv(text: str) -> Content:
+    lines = (line[0] for line in _LINE.finditer(text))
+    header_line, separator, header = _find_header(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        return _group_into_fits(header, ((header_line + reader.line_num, row) for row in reader), "line")
+    except csv.Error as error:
+        raise CompbenchError(f"line {header_line + reader.line_num} is not valid CSV: {error}") from None
+
+
+def parse_records(text: str) -> Content:
+    """Read JSON Lines, or the JSON list that pandas writes for `orient="records"`."""
+    if text.lstrip().startswith("["):
+        unit, records = "record", _listed_records(text)
+    else:
+        unit, records = "line", _line_records(text)
+    first = next(records, None)
+    if first is None:
+        return Content([])
+    keys = list(first[1])
+
+    def rows() -> Iterator[_Row]:
+        for number, record in itertools.chain([first], records):
+            if record.keys() != first[1].keys():
+                raise CompbenchError(f"{unit} {number} has the keys {quoted(list(record))}, not {quoted(keys)}.")
+            yield number, [record[key] for key in keys]
+
+    return _group_into_fits([_column_name(key) for key in keys], rows(), unit)
+
+
+def _listed_records(text: str) -> Iterator[tuple[int, dict[str, Cell]]]:
+    return enumerate(msgspec.json.decode(text, type=list[dict[str, Cell]]), 1)
+
+
+def _line_records(text: str) -> Iterator[tuple[int, dict[str, Cell]]]:
+    decoder = msgspec.json.Decoder(dict[str, Cell])
+    for number, line in enumerate(_LINE.finditer(text), 1):
+        if line[0].strip():
+            try:
+                yield number, decoder.decode(line[0])
+            except msgspec.DecodeError as error:
+                raise CompbenchError(
+                    f"it has no `fits`, so it was read as JSON Lines, and line {number} is not a row: {error}"
+                ) from None
+
+
+def _column_name(heading: str) -> str:
+    name = re.sub(r"[\s_-]+", "_", heading.casefold()).strip("#_")
+    return _SYNONYMS.get(name, name)
+
+
+def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
+    """Skip any title, and give the header's line number, the separator that splits it, and its columns."""
+    closest: list[str] = []
+    for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER), 1):
+        heading = io.StringIO(line[:10_000].removeprefix("# "))  # numpy writes the header as a comment.
+        for separator in SEPARATORS:
+            heading.seek(0)
+            cells = next(csv.reader(heading, delimiter=separator, skipinitialspace=True), [])
+            names = [_column_name(cell) for cell in cells]
+            if set(REQUIRED) <= set(names):
+                return number, separator, names
+            closest = max(closest, names, key=lambda found: len(set(found) & set(REQUIRED)))
+    raise _missing_columns(closest)
+
+
+def _missing_columns(found: list[str]) -> CompbenchError:
+    missing = ", ".join(name for name in REQUIRED if name not in found)
+    return CompbenchError(
+        f"no column is named {missing}. A table needs a header with id, held_out, support and operation."
+    )
+
+
+def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str) -> Content:
+    if not set(REQUIRED) <= set(header):
+        raise _missing_columns(header)
+    for name in (*REQUIRED, "seed"):
+        if header.count(name) > 1:
+            raise CompbenchError(f"two columns are named {name}. Keep only the one with the predictions.")
+    fit_of = operator.itemgetter(*(header.index(name) for name in ("held_out", "seed") if name in header))
+    values_of = operator.itemgetter(*(header.index(name) for name in ("id", "support", "operation")))
+    width = 1 + max(header.index(name) for name in (*REQUIRED, "seed") if name in header)
+    fits: dict[tuple[str, int], tuple[RawFit, array[int]]] = {}
+    by_spelling: dict[Any, tuple[RawFit, array[int]]] = {}
+    shared: dict[Any, Any] = {}  # Every fit repeats the same ids and slots, so one copy of each is kept.
+
+    for number, row in rows:
+        entry = by_spelling.get(fit_of(row)) if width <= len(row) <= len(header) else None
+        if entry is None:
+            if all(map(_blank, row)):
+                continue
+            if len(row) < width or not all(map(_blank, row[len(header) :])):
+                raise CompbenchError(f"{unit} {number} has {len(row)} values, and the header has {len(header)}.")
+            key = _fit_key(dict(zip(header, row, strict=False)), f"{unit} {number}")
+            if key not in fits:
+                if len(fits) == MAX_FITS:
+                    raise CompbenchError(f"there are more than {MAX_FITS:,} fits, which is the limit.")
+                numbers = array("L")
+                fits[key] = RawFit(*key, [], [], [], partial(_place, unit, numbers)), numbers
+            entry = by_spelling[fit_of(row)] = fits[key]
+        fit, numbers = entry
+        pair_id, support, operation = values_of(row)
+        numbers.append(number)
+        fit.ids.append(shared.get(pair_id) or shared.setdefault(pair_id, str(pair_id)))
+        fit.support.append(support)
+        fit.operation.append(operation)
+    return Content([fit for fit, _ in fits.values()])
+
+
+def _blank(value: Cell) -> bool:
+    return value is None or not str(value).strip()
+
+
+def _fit_key(row: dict[str, Cell], where: str) -> tuple[str, int]:
+    if _blank(row["held_out"]):
+        raise CompbenchError(f"held_out is empty at {where}. Every row names the cell that its fit held out.")
+    return str(row["held_out"]).strip().casefold(), parse_seed(row.get("seed", 0), where)
+
+
+def _place(unit: str, numbers: Sequence[int], position: int) -> str:
+    return f"{unit} {numbers[position]}"

@@ -1,0 +1,65 @@
+"""How a pair is stored, and the index that finds it without a scan of the shards."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.manifest import Split
+
+Member = Literal["source.png", "edited.png", "regions.png", "json"]
+IMAGE_MEMBERS: tuple[Member, ...] = ("source.png", "edited.png", "regions.png")
+MEMBERS: tuple[Member, ...] = (*IMAGE_MEMBERS, "json")
+ID_LENGTH = 17
+PARQUET_GROUP_ROWS = 8  # A random read costs one whole row group.
+
+INDEX_ROW = np.dtype(
+    [
+        ("id", f"S{ID_LENGTH}"),
+        ("scene", "<u4"),
+        ("cell", "u1"),
+        ("shard", "<u4"),  # Its place in the manifest's list.
+        ("row", "<u4"),
+        ("spans", "<u4", (len(MEMBERS), 2)),  # The offset and length of each member in a tar.
+    ]
+)
+Index = NDArray[np.void]
+
+
+def index_file(split: Split) -> str:
+    return f"index/{split}.npy"
+
+
+def read_members(shard: Path, entry: np.void, members: Sequence[Member]) -> list[bytes]:
+    """Read the stored bytes of one pair. No handle is kept, so any thread or process may call this."""
+    if shard.suffix == ".parquet":
+        return _read_from_parquet(shard, int(entry["row"]), members)
+    spans = entry["spans"].tolist()
+    contents = []
+    with shard.open("rb", buffering=0) as file:
+        for member in members:
+            offset, length = spans[MEMBERS.index(member)]
+            file.seek(offset)
+            contents.append(file.read(length))
+    return contents
+
+
+def _read_from_parquet(shard: Path, row: int, members: Sequence[Member]) -> list[bytes]:
+    import pyarrow.parquet
+
+    group, place = divmod(row, PARQUET_GROUP_ROWS)
+    footer = _parquet_footer(shard, shard.stat().st_mtime_ns)
+    with pyarrow.parquet.ParquetFile(shard, metadata=footer, memory_map=True, pre_buffer=False) as file:
+        table = file.read_row_group(group, columns=list(members), use_threads=False)
+    values = [table[member][place].as_py() for member in members]
+    return [value.encode() if isinstance(value, str) else value["bytes"] for value in values]
+
+
+@lru_cache(maxsize=256)
+def _parquet_footer(shard: Path, modified_ns: int) -> Any:
+    import pyarrow.parquet
+
+    return pyarrow.parquet.read_metadata(shard)

@@ -1,0 +1,83 @@
+"""Slots: a model's anonymous outputs on one axis."""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.errors import CompbenchError, quoted
+
+MAX_SLOTS = 64
+
+Slot = int | str
+Place = Callable[[int], str]
+"""Says where the user finds a position of a list: "line 12", "entry 3"."""
+
+_NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})(e[+-]?\d{1,2})?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"([+-]?\d+),0{1,2}")
+# How pandas, numpy, R and spreadsheets write a value that is not there.
+_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null"}
+
+
+class Slots(NamedTuple):
+    """One slot for each pair, as `names[codes[pair]]`."""
+
+    names: tuple[Slot, ...]
+    codes: NDArray[np.uint8]
+
+
+def canonical(text: str) -> Slot:
+    """The one spelling of a value: "1", "1.0" and "1e0" are 1, and " Floor" is "floor"."""
+    text = text.strip().casefold()
+    if whole := _DECIMAL_COMMA.fullmatch(text):
+        text = whole[1]
+    if _NUMBER.fullmatch(text) and (number := Decimal(text)) == int(number):
+        return int(number)
+    return text
+
+
+def encode_slots(values: Sequence[object], place: Place) -> Slots:
+    try:
+        spellings = set(values)
+    except TypeError:
+        spellings = set()
+    if not spellings:
+        raise CompbenchError("it holds lists, not slots. Give one integer or string for each pair, such as the argmax.")
+    slots = {}
+    for value in spellings:
+        try:
+            slots[value] = _slot(value)
+        except ValueError:
+            raise _first_bad_slot(values, place) from None
+    names = tuple(sorted(set(slots.values()), key=lambda slot: (isinstance(slot, str), slot)))
+    if len(names) > MAX_SLOTS:
+        raise CompbenchError(
+            f"it has {len(names)} different slots, and the limit is {MAX_SLOTS}. Give class indices or names."
+        )
+    code_of = {value: names.index(slot) for value, slot in slots.items()}
+    return Slots(names, np.frombuffer(bytes(map(code_of.__getitem__, values)), np.uint8))
+
+
+def _slot(value: object) -> Slot:
+    if isinstance(value, int):
+        return int(value)
+    if value is not None and not isinstance(value, float | str):
+        raise ValueError(f"is a {type(value).__name__}. A slot is an integer or a string.")
+    slot = "" if value is None else canonical(str(value))
+    if slot in _MISSING:
+        raise ValueError(f"is empty ({quoted(value)}). Every pair needs a slot; give the model's best guess.")
+    if isinstance(slot, str) and (isinstance(value, float) or _NUMBER.fullmatch(slot)):
+        raise ValueError(f"is {quoted(value)}, not a whole number. Give the chosen slot, not a score.")
+    return slot
+
+
+def _first_bad_slot(values: Sequence[object], place: Place) -> CompbenchError:
+    for position, value in enumerate(values):
+        try:
+            _slot(value)
+        except ValueError as error:
+            return CompbenchError(f"the slot at {place(position)} {error}")
+    raise AssertionError("only called when a slot is bad")
