@@ -1,0 +1,1 @@
+"""Making datasets: recipes, scene sources, operations, shards, and running the work."""

@@ -1,0 +1,111 @@
+"""Putting a dataset's folder together from the spooled scenes."""
+
+import io
+import platform
+from collections import Counter
+from importlib.metadata import version
+from pathlib import Path
+
+import cv2
+import msgspec
+import numpy as np
+
+from compbench import __version__
+from compbench.benchmark.answers import ANSWERS_FILE, format_answers
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import checksum, digest, pretty_json, write_whole
+from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, SPLITS, Manifest, Shard, Split, Storage
+from compbench.benchmark.progress import progress_bar
+from compbench.benchmark.samples import Index, index_file
+from compbench.generators.card import render_card
+from compbench.generators.preview import render_preview
+from compbench.generators.recipe import GENERATOR_VERSION, Recipe
+from compbench.generators.selection import Selection
+from compbench.generators.shards import plan_shards, write_shard
+from compbench.generators.splits import deal
+from compbench.generators.spool import SceneRecord, Spool
+from compbench.generators.workers import Workers
+
+
+def assemble(selection: Selection, spool: Spool, folder: Path, storage: Storage, workers: Workers) -> None:
+    recipe = spool.recipe
+    splits = deal(selection.scenes)
+    if not all(splits.values()):
+        raise _too_few(selection, recipe)
+    tasks = [workers.submit(write_shard, plan, spool, folder) for plan in plan_shards(splits, recipe, storage)]
+    files = {"preview.png": render_preview(spool, splits["train"])}
+    written = []
+    with progress_bar(f"{recipe.name}: shards", len(tasks), "shards") as bar:
+        for task in tasks:
+            written.append(workers.result(task))
+            bar.update()
+    files |= _lookup_files(written, splits, recipe)
+
+    manifest = Manifest(
+        format=FORMAT,
+        name=recipe.name,
+        fingerprint=digest(recipe.identity, [(scene.key, scene.digest) for scene in selection.scenes]),
+        generator_version=GENERATOR_VERSION,
+        recipe=recipe.to_dict(),
+        supports=recipe.supports,
+        operations=recipe.operations,
+        size=recipe.size,
+        storage=storage,
+        input=selection.input,
+        scenes={split: len(scenes) for split, scenes in splits.items()},
+        pairs={split: len(scenes) * len(recipe.grid.cells) for split, scenes in splits.items()},
+        left_out=_by_frequency(selection.left_out),
+        licenses=_by_frequency(Counter(scene.license for scene in selection.scenes)),
+        versions=_versions(selection, recipe),
+        shards=[shard for shard, _ in written],
+        files={},
+    )
+    files["README.md"] = render_card(manifest).encode()
+    for name, content in files.items():
+        write_whole(folder / name, content)
+    manifest = msgspec.structs.replace(manifest, files={name: checksum(folder / name) for name in sorted(files)})
+    write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
+
+
+def _lookup_files(
+    written: list[tuple[Shard, Index]], splits: dict[Split, list[SceneRecord]], recipe: Recipe
+) -> dict[str, bytes]:
+    keys = [scene.key for scenes in splits.values() for scene in scenes]
+    files = {}
+    for split in SPLITS:
+        index = np.concatenate([rows for shard, rows in written if shard.split == split])
+        if split == "test":
+            pairs = ((row[0].decode(), keys[row[1]], row[2]) for row in index[["id", "scene", "cell"]].tolist())
+            files[ANSWERS_FILE] = format_answers(recipe.grid, pairs).encode()
+        else:
+            index = index[np.argsort(index["id"])]  # Mixes the cells, which have a shard each.
+        np.save(buffer := io.BytesIO(), index)
+        files[index_file(split)] = buffer.getvalue()
+    return files
+
+
+def _versions(selection: Selection, recipe: Recipe) -> dict[str, str]:
+    return {
+        "compbench": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "opencv": cv2.__version__,
+        **{name: version(name) for name in recipe.settings.libraries},
+        **{name: "; ".join(sorted(found)) for name, found in sorted(selection.versions.items())},
+    }
+
+
+def _by_frequency(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _too_few(selection: Selection, recipe: Recipe) -> CompbenchError:
+    groups = len({scene.group for scene in selection.scenes})
+    message = (
+        f"{recipe.name}: too few scenes to fill train, validation and test. "
+        f"It takes {len(SPLITS)} unrelated ones, and there are {groups}."
+    )
+    if len(selection.scenes) == recipe.scenes:
+        return CompbenchError(f"{message} Ask for more with --scenes.")
+    reasons = "; ".join(f"{count:,} as {reason}" for reason, count in _by_frequency(selection.left_out).items())
+    return CompbenchError(f"{message} Left out: {reasons or 'none, as the input has no more images'}.")

@@ -1,0 +1,111 @@
+"""The dataset card: the header that `load_dataset` reads, and the datasheet below it."""
+
+import re
+import tomllib
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import msgspec
+import yaml
+
+from compbench.benchmark.files import digest
+from compbench.benchmark.manifest import Manifest
+from compbench.benchmark.samples import IMAGE_MEMBERS
+from compbench.generators.operations import OPERATIONS
+from compbench.generators.shards import SUFFIXES
+
+FULL_CONFIG = "full"
+_TEXTS = files("compbench.data_cards")
+
+
+class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What is true of every dataset from one source. It is written in `data_cards/<source>.toml`."""
+
+    method: str
+    license_id: str
+    license_url: str
+    license: str
+    synthetic: bool
+    derived_from: list[str]
+    limitations: list[str]
+    biases: list[str]
+    personal_information: str
+    citation: str
+
+
+def datasheet(manifest: Manifest) -> Datasheet:
+    text = (_TEXTS / f"{manifest.recipe['source']['kind']}.toml").read_text("utf-8")
+    return msgspec.convert(tomllib.loads(text), Datasheet)
+
+
+def common_texts() -> dict[str, Any]:
+    return tomllib.loads((_TEXTS / "common.toml").read_text("utf-8"))
+
+
+def render_card(manifest: Manifest) -> str:
+    sheet = datasheet(manifest)
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters |= {"plain": _plain, "count": "{:,}".format}
+    template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
+    operations = {name: OPERATIONS[name].summary for name in manifest.operations}
+    body = template.render(
+        manifest=manifest, recipe=manifest.recipe, sheet=sheet, common=common_texts(), operations=operations
+    )
+    header = yaml.dump(_header(manifest, sheet), Dumper=_Unaliased, sort_keys=False)
+    return f"---\n{header}---\n\n{body}"
+
+
+class _Unaliased(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _plain(text: str) -> str:
+    """Keep a user's text from being read as Markdown, HTML or a link."""
+    return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)|(?<=www)\.|^[-+=]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _header(manifest: Manifest, sheet: Datasheet) -> dict[str, Any]:
+    names = [FULL_CONFIG, *manifest.grid.cells]
+    return {
+        "pretty_name": f"compbench {manifest.name}",
+        "license": sheet.license_id,
+        "task_categories": ["image-classification"],
+        "tags": ["compbench", "compositional-generalization"],
+        "configs": [_config(manifest, name) for name in names],
+        "dataset_info": [{"config_name": name, "features": _features(manifest)} for name in names],
+    }
+
+
+def _config(manifest: Manifest, name: str) -> dict[str, Any]:
+    pattern = f"*.{SUFFIXES[manifest.storage]}"
+    seen = [cell for cell in manifest.grid.cells if cell != name]
+    return {
+        "config_name": name,
+        "default": name == FULL_CONFIG,
+        # `load_dataset` keys its cache on this header, not on the files, so the header has to change with them.
+        "description": f"shards {digest([shard.sha256 for shard in manifest.shards])}",
+        "data_files": [
+            {"split": "train", "path": [f"train/{cell}/{pattern}" for cell in seen]},
+            {"split": "validation", "path": [f"validation/{cell}/{pattern}" for cell in seen]},
+            {"split": "test", "path": [f"test/{pattern}"]},
+        ],
+    }
+
+
+def _features(manifest: Manifest) -> list[dict[str, Any]]:
+    def labels(values: tuple[str, ...]) -> dict[str, Any]:
+        return {"class_label": {"names": {str(index): name for index, name in enumerate(values)}}}
+
+    types = {
+        **dict.fromkeys(IMAGE_MEMBERS, "image"),
+        "support.cls": labels(manifest.supports),
+        "operation.cls": labels(manifest.operations),
+        "json": "json",
+        "__key__": "string",
+        "__url__": "string",
+    }
+    return [{"name": name, "dtype": dtype} for name, dtype in types.items()]

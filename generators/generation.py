@@ -1,0 +1,87 @@
+"""`generate`: from a recipe to a finished dataset."""
+
+import errno
+import logging
+from pathlib import Path
+
+from compbench.benchmark.dataset import Dataset, open_dataset
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import PathLike
+from compbench.benchmark.manifest import Manifest, Storage
+from compbench.generators.assembly import assemble
+from compbench.generators.destination import Destination
+from compbench.generators.recipe import GENERATOR_VERSION, Recipe, load_recipe
+from compbench.generators.scene import Input
+from compbench.generators.selection import input_is_unchanged, select_scenes
+from compbench.generators.spool import Spool
+from compbench.generators.workers import GO_ON, local_workers
+
+logger = logging.getLogger(__name__)
+
+
+def generate(
+    recipe: Recipe | PathLike = "mujoco",
+    out: PathLike = "data",
+    *,
+    input: PathLike | None = None,
+    fetch_images: bool = False,
+    overwrite: bool = False,
+    workers: int | None = None,
+) -> Dataset:
+    """Build the dataset `out/<recipe's name>`, or go on with an interrupted build of it.
+
+    `recipe` is a built-in name, a TOML file, or what `load_recipe` gives, which is also the way to
+    change the number of scenes, the seed or the image size. `input` is a local copy of the source's
+    files; without it they are downloaded. A finished dataset is returned as it is.
+    """
+    if not isinstance(recipe, Recipe):
+        recipe = load_recipe(recipe)
+    given = Input(None if input is None else Path(input).expanduser().absolute(), fetch_images)
+    if given.path is not None and not given.path.exists():
+        raise CompbenchError(f"the input {input} does not exist.")
+    folder = Path(out) / recipe.name
+    destination = Destination(folder)
+    storage: Storage = "webdataset"
+    try:
+        with destination.claimed():
+            if destination.is_occupied and not overwrite:
+                if difference := _difference(destination, recipe, given, storage):
+                    raise CompbenchError(f"{folder} {difference}. Pass --overwrite to replace it, or another --out.")
+                logger.info("%s is up to date.", folder)
+                destination.discard_work()
+                return open_dataset(folder)
+            with local_workers(workers) as pool:
+                spool = Spool(destination.spool, recipe)
+                selection = select_scenes(recipe.settings.open(recipe, given), spool, pool)
+                assemble(selection, spool, destination.draft, storage, pool)
+            destination.publish()
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
+        raise
+    return open_dataset(folder)
+
+
+def _difference(destination: Destination, recipe: Recipe, given: Input, storage: Storage) -> str | None:
+    """How the folder's content differs from what was asked for, if it does."""
+    manifest = destination.manifest()
+    if manifest is None:
+        return "is not empty, and is not a finished dataset"
+    asked = recipe.to_dict()
+    if changed := sorted(key for key in asked | manifest.recipe if asked.get(key) != manifest.recipe.get(key)):
+        return f"was made from another recipe (it differs in: {', '.join(changed)})"
+    if manifest.generator_version != GENERATOR_VERSION:
+        return "was made by another version of the generator"
+    if manifest.storage != storage:
+        return f"is stored as {manifest.storage}"
+    if not _is_whole(destination.folder, manifest):
+        return "has missing or damaged files"
+    if not input_is_unchanged(recipe.settings.open(recipe, given), recipe, manifest):
+        return "was made from other input files"
+    return None
+
+
+def _is_whole(folder: Path, manifest: Manifest) -> bool:
+    return all((folder / name).is_file() for name in manifest.checksums) and all(
+        (folder / shard.path).stat().st_size == shard.bytes for shard in manifest.shards
+    )

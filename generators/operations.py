@@ -1,0 +1,107 @@
+"""What an edit does. Each operation serves every source, on pixels and on materials alike."""
+
+import math
+from random import Random
+from typing import ClassVar, Self
+
+import cv2
+import msgspec
+import numpy as np
+
+from compbench.benchmark.images import Image, Mask, as_uint8
+
+REFERENCE_SIZE_PX = 224  # Lengths below are for this image size, and scale with it.
+HUE_TURN_DEG = (60, 120)  # Never near 180, which on a saturated colour equals `invert`.
+STRIPE_PERIOD_PX = (8, 20)
+STRIPE_OPACITY = 0.4
+BLUR_SIGMA_PX = (3, 6)
+
+
+class Operation(msgspec.Struct, frozen=True):
+    """One edit. Its fields are the parameters that are recorded with the pair."""
+
+    summary: ClassVar[str]
+    """What it does, for the dataset card."""
+
+    pointwise: ClassVar[bool] = False
+    """Whether it maps each colour by itself, and so can be done to a material's colour."""
+
+    needs_texture: ClassVar[bool] = False
+    """Whether it would leave a plain surface as it is."""
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        return cls()
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        """Give a new image. Only its pixels inside `region` are used."""
+        raise NotImplementedError
+
+
+class Hue(Operation, frozen=True):
+    degrees: float
+    summary = "turns the hue by 60° to 120°, either way"
+    pointwise = True
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        turn = round(rng.uniform(*HUE_TURN_DEG), 1)
+        return cls(turn if rng.random() < 0.5 else -turn)
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        # In float, hue runs to 360 and a round trip is exact; in uint8 it moves in steps of 2°.
+        hsv = cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2HSV)
+        hsv[..., 0] += self.degrees % 360
+        return as_uint8(cv2.convertScaleAbs(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)))
+
+
+class Invert(Operation, frozen=True):
+    summary = "takes each channel from its maximum"
+    pointwise = True
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        return 255 - image
+
+
+class Pattern(Operation, frozen=True):
+    """Black stripes alternate with white ones, so that they show on any ground."""
+
+    angle_deg: float
+    period_px: float
+    phase: float
+    summary = "overlays stripes of random angle, period and phase"
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        period = max(4.0, rng.uniform(*STRIPE_PERIOD_PX) * size / REFERENCE_SIZE_PX)
+        return cls(round(rng.uniform(0, 180), 1), round(period, 2), round(rng.random(), 3))
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        angle, frequency = math.radians(self.angle_deg), math.tau / self.period_px
+        across = np.arange(image.shape[1], dtype=np.float32) * (frequency * math.cos(angle))
+        down = np.arange(image.shape[0], dtype=np.float32) * (frequency * math.sin(angle))
+        wave = np.sin(across + (down + math.tau * self.phase)[:, None])
+        # Clipped to a square wave whose edges are one pixel wide, for anti-aliasing.
+        stripes = (wave * (255 / frequency) + 128).clip(0, 255).astype(np.uint8)
+        overlay = cv2.cvtColor(stripes, cv2.COLOR_GRAY2RGB)
+        return as_uint8(cv2.addWeighted(image, 1 - STRIPE_OPACITY, overlay, STRIPE_OPACITY, 0))
+
+
+class Blur(Operation, frozen=True):
+    sigma_px: float
+    summary = "blurs with a Gaussian that takes no colour from outside the region"
+    needs_texture = True
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        return cls(round(rng.uniform(*BLUR_SIGMA_PX) * size / REFERENCE_SIZE_PX, 2))
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        # Dividing by the blurred mask averages over the region's own pixels only.
+        inside = (region > 0).astype(np.float32)
+        colours = cv2.GaussianBlur(image * inside[..., None], (0, 0), self.sigma_px)
+        weights = cv2.GaussianBlur(inside, (0, 0), self.sigma_px)
+        return as_uint8(cv2.convertScaleAbs(colours / np.maximum(weights, 1e-6)[..., None]))
+
+
+OPERATIONS: dict[str, type[Operation]] = {"hue": Hue, "invert": Invert, "pattern": Pattern, "blur": Blur}

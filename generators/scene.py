@@ -1,0 +1,92 @@
+"""The interface between a source and the rest of generation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+
+import msgspec
+
+from compbench.benchmark.images import Image, Regions
+from compbench.generators.operations import Operation
+
+if TYPE_CHECKING:
+    from compbench.generators.recipe import Recipe
+
+
+class UnusableError(Exception):
+    """A scene is left out. The message is the reason that it is counted under."""
+
+
+class Materials(Protocol):
+    def render_edit(self, support: int, operation: Operation) -> Image:
+        """Render the scene again, with the operation done to the support's material."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Image
+    regions: Regions
+    group: str
+    """Scenes of one group always land in one split."""
+    license: str
+    details: dict[str, Any]
+    """Recorded with each of the scene's pairs."""
+    materials: Materials | None = None
+    is_photograph: bool = False
+    """Photographs are compared by their looks, to find the same one saved twice."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """What drew the pixels, where that is more than the installed libraries."""
+
+
+class Candidate(Protocol):
+    """A scene that is not loaded yet. It is small, and is pickled to a worker."""
+
+    @property
+    def key(self) -> str:
+        """The scene's identity within its source."""
+
+    def digest(self) -> str:
+        """Covers all the input that the scene is made from, and is the same on every machine."""
+
+    def load(self) -> Scene:
+        """Raises `UnusableError` if the scene has to be left out."""
+
+
+class Input(NamedTuple):
+    """Where the user's copy of the source's files is, if they have one."""
+
+    path: Path | None = None
+    fetch_images: bool = False
+
+
+class Supply(NamedTuple):
+    origin: str
+    """What the scenes come from, in words and without any local path."""
+    candidates: Iterator[Candidate | UnusableError]
+    """In an order that depends only on the seed and on the scenes' identities."""
+
+
+class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The `[source]` table of a recipe, and the code that turns it into scenes."""
+
+    version: ClassVar[int] = 1
+    """Part of the fingerprint: raise it whenever the same recipe would give other scenes."""
+
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The distributions whose versions the manifest records."""
+
+    has_materials: ClassVar[bool] = False
+
+    def supports(self) -> tuple[str, ...]:
+        """The regions that a recipe may list."""
+        raise NotImplementedError
+
+    def open(self, recipe: "Recipe", given: Input) -> Supply:
+        raise NotImplementedError
+
+
+def seeded(*identity: object) -> Random:
+    """A generator for one purpose. Unlike numpy's, its `random` and `uniform` never change between releases."""
+    return Random("/".join(map(str, identity)))

@@ -1,0 +1,57 @@
+"""Photographs with masks in COCO's format."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+from compbench.benchmark.files import digest
+from compbench.benchmark.manifest import ValueName
+from compbench.generators.recipe import Recipe
+from compbench.generators.scene import Candidate, Input, Source, Supply, UnusableError
+from compbench.generators.sources.coco.annotations import Annotated, read_annotations
+from compbench.generators.sources.coco.categories import Labelling, Selector
+from compbench.generators.sources.coco.layout import Layout, find_layout
+from compbench.generators.sources.coco.photograph import Photograph
+
+
+class CocoSource(Source, frozen=True):
+    regions: dict[ValueName, Selector]
+    subset: str = "val2017"
+    stuff: bool = False
+    """Whether the supports need masks of floors, walls and the like, which `instances_*.json` lacks."""
+    licenses: Literal["derivatives", "all"] = "derivatives"
+    """Which photographs go in: those whose licence allows edits, or all."""
+
+    libraries: ClassVar[tuple[str, ...]] = ("pillow", "pycocotools")
+
+    def supports(self) -> tuple[str, ...]:
+        return tuple(self.regions)
+
+    def open(self, recipe: Recipe, given: Input) -> Supply:
+        layout = find_layout(given, self.subset, self.stuff)
+        images, categories = read_annotations(layout.annotation_files)
+        names = " and ".join(file.name for file in layout.annotation_files)
+        labelling = Labelling({name: self.regions[name] for name in recipe.supports}, categories, names)
+        images.sort(key=lambda image: digest(recipe.seed, image.entry.key))
+        return Supply(f"{len(images):,} photographs in {names}", self._candidates(images, layout, labelling, recipe))
+
+    def _candidates(
+        self, images: list[Annotated], layout: Layout, labelling: Labelling, recipe: Recipe
+    ) -> Iterator[Candidate | UnusableError]:
+        for image in images:
+            try:
+                if image.fault:
+                    raise UnusableError(image.fault)
+                if self.licenses != "all" and image.license.forbids_edits:
+                    raise UnusableError("its licence forbids derivatives")
+                segments = labelling.segments(image)
+                yield Photograph(
+                    image.entry,
+                    image.license,
+                    layout.image_file(image),
+                    layout.panoptic_file(image),
+                    segments,
+                    labelling.background,
+                    recipe.size,
+                )
+            except UnusableError as reason:
+                yield reason

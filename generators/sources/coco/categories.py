@@ -1,0 +1,93 @@
+"""Which categories make up which support."""
+
+from typing import Literal
+
+import msgspec
+
+from compbench.benchmark.errors import CompbenchError, unknown_name
+from compbench.generators.scene import UnusableError
+from compbench.generators.sources.coco.annotations import Annotated, Categories
+from compbench.generators.sources.coco.masks import Segment
+from compbench.generators.sources.coco.schema import Category, id_text
+
+
+class Selector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    categories: tuple[str, ...] = ()
+    supercategories: tuple[str, ...] = ()
+    rest: Literal["things", "background"] | None = None
+    """Every thing that no other support names, or every pixel that no thing and no other support covers."""
+
+
+def _plain(name: str | None) -> str:
+    return (name or "").strip().casefold()
+
+
+class Labelling:
+    """Labels are as in `regions.png`: 0 for none, and k + 1 for support k."""
+
+    def __init__(self, selectors: dict[str, Selector], categories: Categories, file_names: str) -> None:
+        self._selectors = selectors
+        self._labels = {name: label for label, name in enumerate(selectors, 1)}
+        self.background = self._only([name for name in selectors if selectors[name].rest == "background"], "background")
+        self._meanings = [
+            {key: (self._label(category), bool(category.isthing)) for key, category in table.items()}
+            for table in categories
+        ]
+        used = {label for table in self._meanings for label, _ in table.values()} | {self.background}
+        for name, label in self._labels.items():
+            if label not in used:
+                known = sorted({_plain(category.name) for table in categories for category in table.values()})
+                wanted = (*selectors[name].categories, *selectors[name].supercategories, name)[0]
+                raise CompbenchError(
+                    f"no category in {file_names} belongs to the support {name}: "
+                    f"{unknown_name('category', wanted, known)}\n"
+                    "Give --input a file that has it, or write a recipe that names these categories."
+                )
+
+    def segments(self, image: Annotated) -> list[Segment]:
+        """The masks that bear on the regions. Raises `UnusableError` if a support has none."""
+        segments = []
+        maskless = False
+        for file, annotations in image.annotations.items():
+            for annotation in annotations:
+                parts = annotation.segments_info
+                masks = (
+                    [(part.category_id, part.id) for part in parts]
+                    if parts is not None
+                    else [(annotation.category_id, -1)]
+                )
+                for category, panoptic_id in masks:
+                    meaning = self._meanings[file].get(id_text(category))
+                    if meaning is None:
+                        raise UnusableError("an annotation has a category that the file does not list")
+                    if any(meaning):  # A thing of no support still hides what is behind it.
+                        maskless |= not annotation.has_mask
+                        segments.append(
+                            Segment(*meaning, bytes(annotation.segmentation) if parts is None else panoptic_id)
+                        )
+        present = {segment.label for segment in segments} | {self.background}
+        for name, label in self._labels.items():
+            if label not in present:
+                raise UnusableError(f"it has no {name}")
+        if maskless:
+            raise UnusableError("an annotation has no mask")  # Its pixels would be put in the wrong region.
+        return segments
+
+    def _label(self, category: Category) -> int:
+        """A category's own name counts for more than its supercategory, and that for more than `rest`."""
+        chosen = self._selectors.items()
+        claims = (
+            [name for name, selector in chosen if _plain(category.name) in map(_plain, selector.categories)]
+            or [
+                name
+                for name, selector in chosen
+                if _plain(category.supercategory) in map(_plain, selector.supercategories)
+            ]
+            or [name for name, selector in chosen if selector.rest == "things" and category.isthing]
+        )
+        return self._only(claims, f"category {category.name!r}")
+
+    def _only(self, claims: list[str], what: str) -> int:
+        if len(claims) > 1:
+            raise CompbenchError(f"the recipe gives the {what} to both {claims[0]} and {claims[1]}. Choose one.")
+        return self._labels[claims[0]] if claims else 0

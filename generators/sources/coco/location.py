@@ -1,0 +1,102 @@
+"""Files and folders, on disk or inside a zip."""
+
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import replacing
+from compbench.generators.downloads import download, downloads_folder
+
+
+@dataclass(frozen=True)
+class Location:
+    path: Path
+    member: PurePosixPath | None = None
+    """The place inside `path`, if that is a zip."""
+    url: str | None = None
+    """Where to fetch `path` from, if it is not there yet."""
+
+    @classmethod
+    def zip_root(cls, path: Path) -> "Location":
+        return cls(path, PurePosixPath())
+
+    def __truediv__(self, below: str | PurePosixPath) -> "Location":
+        return Location(self.path / below) if self.member is None else Location(self.path, self.member / below)
+
+    def __str__(self) -> str:
+        return str(self.path / (self.member or ""))
+
+    @property
+    def name(self) -> str:
+        return (self.path if self.member is None else self.member).name
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.path.parent) if self.member is None else Location(self.path, self.member.parent)
+
+    def is_file(self) -> bool:
+        if self.member is None:
+            return os.path.isfile(self.path)  # noqa: PTH113 - Path.is_file raises on a name that is too long.
+        return self.path.is_file() and str(self.member) in self._archive.NameToInfo
+
+    def is_folder(self) -> bool:
+        if self.member is None:
+            return self.path.is_dir()
+        prefix = f"{self.member}/" if self.member.name else ""
+        return self.path.is_file() and any(name.startswith(prefix) for name in self._archive.NameToInfo)
+
+    def members(self) -> list["Location"]:
+        """Everything in the zip."""
+        return [Location(self.path, PurePosixPath(name)) for name in self._archive.namelist()]
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.member is None else self._archive.getinfo(str(self.member)).file_size
+
+    def read(self) -> bytes:
+        if self.member is not None:
+            with _zip_errors(self.path):
+                return self._archive.read(str(self.member))
+        if self.url is not None and not self.path.exists():
+            try:
+                download(self.url, self.path)
+            except CompbenchError as error:
+                raise CompbenchError(
+                    f"{error}\nRun again to go on, or pass a folder with the images to --input."
+                ) from None
+        return self.path.read_bytes()
+
+    def as_zip_root(self) -> "Location":
+        """A zip inside a zip cannot be read at random, so it is copied out to the cache, once."""
+        if self.member is None:
+            return Location.zip_root(self.path)
+        info = self._archive.getinfo(str(self.member))
+        copy = downloads_folder() / "inner" / f"{info.CRC:08x}-{info.file_size}.zip"
+        if not copy.exists():
+            with _zip_errors(self.path), replacing(copy) as temporary, temporary.open("wb") as file:
+                shutil.copyfileobj(self._archive.open(info), file)
+        return Location.zip_root(copy)
+
+    @property
+    def _archive(self) -> zipfile.ZipFile:
+        return _open_zip(self.path, self.path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _open_zip(path: Path, modified_ns: int) -> zipfile.ZipFile:
+    with _zip_errors(path):
+        return zipfile.ZipFile(path)
+
+
+@contextmanager
+def _zip_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise CompbenchError(f"cannot read the zip {path}: {error}. Download or pack it again.") from None

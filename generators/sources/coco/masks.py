@@ -1,0 +1,93 @@
+"""From an image's masks to its regions."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import msgspec
+import numpy as np
+import pycocotools.mask
+
+from compbench.benchmark.images import Image, Mask, Regions, as_uint8
+from compbench.generators.scene import UnusableError
+from compbench.generators.sources.coco.schema import Rle, Segmentation
+
+MIN_POLYGON_NUMBERS = 6
+MAX_POLYGON_REACH = 3  # Image sizes from the origin; pycocotools' memory grows with the outline's length.
+BAD_MASK = "an annotation has a malformed mask"
+
+# pycocotools warns about its own use of numpy, once for each mask.
+warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
+
+
+class Segment(NamedTuple):
+    label: int
+    is_thing: bool
+    mask: bytes | int
+    """The JSON of its segmentation, or its id in the panoptic PNG."""
+
+
+def paint_regions(
+    segments: Sequence[Segment], background: int, shape: tuple[int, int], panoptic: Image | None, size: int
+) -> Regions:
+    """Where masks overlap, a thing wins over stuff and then the smaller one wins: a tie over its wearer."""
+    if panoptic is not None:
+        if panoptic.shape[:2] != shape:
+            raise UnusableError("its panoptic PNG is of another size")
+        panoptic_ids = _shrunk(panoptic, size).astype(np.int32) @ (1, 256, 65536)
+    layers = []
+    for segment in segments:
+        if isinstance(segment.mask, int):
+            area, mask = 0, panoptic_ids == segment.mask
+        else:
+            area, full = _rasterise(segment.mask, *shape)
+            mask = _shrunk(full.T, size).T > 0  # pycocotools' arrays are column-major.
+        layers.append((segment.is_thing, -area, -segment.label, mask))
+    regions = np.full((size, size), background, np.uint8)
+    for _, _, negated_label, mask in sorted(layers, key=lambda layer: layer[:3]):
+        np.copyto(regions, -negated_label, where=mask)
+    return regions
+
+
+def _shrunk(array: Mask, size: int) -> Mask:
+    return as_uint8(cv2.resize(array, (size, size), interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+def _rasterise(content: bytes, height: int, width: int) -> tuple[int, Mask]:
+    try:
+        segmentation = msgspec.json.decode(content, type=Segmentation)
+        if isinstance(segmentation, Rle):
+            rle = _from_runs(segmentation, height, width)
+        else:
+            rle = _from_polygons(segmentation, height, width)
+        mask = pycocotools.mask.decode(rle)
+    except (msgspec.DecodeError, ValueError, TypeError):
+        raise UnusableError(BAD_MASK) from None
+    # Where the runs stop short, pycocotools leaves the rest of the mask as stray memory.
+    is_string = isinstance(segmentation, Rle) and isinstance(segmentation.counts, str)
+    if is_string and pycocotools.mask.encode(mask)["counts"] != rle["counts"]:
+        raise UnusableError(BAD_MASK)
+    return int(pycocotools.mask.area(rle)), mask
+
+
+def _from_runs(rle: Rle, height: int, width: int) -> Any:
+    if rle.size != (height, width):
+        raise UnusableError("an annotation has a mask of another size")
+    if isinstance(rle.counts, str):
+        return {"size": [height, width], "counts": rle.counts.encode()}
+    if sum(rle.counts) != height * width or min(rle.counts) < 0:
+        raise UnusableError(BAD_MASK)
+    return pycocotools.mask.frPyObjects({"size": [height, width], "counts": rle.counts}, height, width)
+
+
+def _from_polygons(parts: list[Any], height: int, width: int) -> Any:
+    polygons = parts if all(isinstance(part, list) for part in parts) else [parts]
+    # Two points enclose nothing, and pycocotools would take their four numbers for a box.
+    polygons = [polygon for polygon in polygons if len(polygon) >= MIN_POLYGON_NUMBERS]
+    if not polygons:
+        raise UnusableError("an annotation has no polygon of three points or more")
+    reach = MAX_POLYGON_REACH * max(height, width)
+    if any(len(polygon) % 2 or max(polygon) > reach or min(polygon) < -reach for polygon in polygons):
+        raise UnusableError(BAD_MASK)
+    return pycocotools.mask.merge(pycocotools.mask.frPyObjects(polygons, height, width))

@@ -1,0 +1,69 @@
+"""One annotated photograph, as a scene."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from compbench.benchmark.files import digest
+from compbench.generators.scene import Scene
+from compbench.generators.sources.coco.location import Location
+from compbench.generators.sources.coco.masks import Segment, paint_regions
+from compbench.generators.sources.coco.pixels import decode_photograph
+from compbench.generators.sources.coco.schema import ImageEntry, License, posix_path
+
+# Roboflow names each augmented copy of a photograph `<original>.rf.<hash>.jpg`.
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.\w+")
+
+
+@dataclass(frozen=True)
+class Photograph:
+    entry: ImageEntry
+    license: License
+    file: Location
+    panoptic_file: Location | None
+    segments: list[Segment]
+    background: int
+    size: int
+
+    @property
+    def key(self) -> str:
+        return self.entry.key
+
+    @property
+    def group(self) -> str:
+        copy = _ROBOFLOW_COPY.fullmatch(posix_path(self.entry.file_name).name)
+        return copy[1] if copy else self.key
+
+    def digest(self) -> str:
+        files = [hashlib.sha256(file.read()).digest() for file in (self.file, self.panoptic_file) if file]
+        # The same whatever the order of the annotations, or the white space in them.
+        masks = sorted(
+            (label, is_thing, str(mask).encode() if isinstance(mask, int) else b"".join(mask.split()))
+            for label, is_thing, mask in self.segments
+        )
+        return digest(files, masks, self.entry.width, self.entry.height, self.group, self._credit)
+
+    def load(self) -> Scene:
+        image, shape = decode_photograph(self.file.read(), (self.entry.width, self.entry.height), self.size)
+        panoptic = (
+            decode_photograph(self.panoptic_file.read(), (None, None), None).image if self.panoptic_file else None
+        )
+        return Scene(
+            image,
+            paint_regions(self.segments, self.background, shape, panoptic, self.size),
+            self.group,
+            self.license.label,
+            self._credit,
+            is_photograph=True,
+        )
+
+    @property
+    def _credit(self) -> dict[str, str | None]:
+        # Some exports put a path on the annotator's disk in these fields.
+        urls = (url for url in (self.entry.flickr_url, self.entry.coco_url) if url)
+        return {
+            "license": self.license.label,
+            "license_name": self.license.name,
+            "url": next((url for url in urls if url.startswith(("http://", "https://"))), None),
+            "file_name": posix_path(self.entry.file_name).name,
+        }

@@ -1,0 +1,73 @@
+"""Decoding a photograph, in the frame that its masks were drawn in."""
+
+import io
+import warnings
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import PIL.ExifTags
+import PIL.Image
+import PIL.ImageOps
+
+from compbench.benchmark.images import Image, as_uint8
+from compbench.generators.scene import UnusableError
+
+MAX_PIXELS = 150_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+UNREADABLE = "its image file is damaged or of an unknown format"
+TOO_LARGE = f"its image has more than {MAX_PIXELS:,} pixels"
+
+_FLIPPED, _TURNED = (2, 3, 4), (5, 6, 7, 8)  # EXIF orientations.
+
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # MAX_PIXELS is the limit here.
+
+
+class Decoded(NamedTuple):
+    image: Image
+    annotated_shape: tuple[int, int]
+
+
+def decode_photograph(content: bytes, stated: tuple[int | None, int | None], size: int | None) -> Decoded:
+    """`stated` is the annotation's width and height. The whole image is resized to `size` on each side."""
+    try:
+        with PIL.Image.open(io.BytesIO(content), formats=FORMATS) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise UnusableError(TOO_LARGE)
+            turn = _needs_turning(file, stated)
+            shape = file.size if turn else file.size[::-1]
+            if size is not None:
+                file.draft(None, (2 * size, 2 * size))  # A large JPEG is quicker to decode at a lower scale.
+            image = _rgb(PIL.ImageOps.exif_transpose(file) if turn else file)
+    except PIL.Image.DecompressionBombError:
+        raise UnusableError(TOO_LARGE) from None
+    except (OSError, SyntaxError, ValueError):
+        raise UnusableError(UNREADABLE) from None
+    if size is not None:
+        shrinking = min(image.shape[:2]) >= size
+        image = as_uint8(
+            cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+        )
+    return Decoded(image, (shape[0], shape[1]))
+
+
+def _needs_turning(file: PIL.Image.Image, stated: tuple[int | None, int | None]) -> bool:
+    """Some tools apply EXIF rotation before they annotate and some do not. Only the stated size can tell which."""
+    orientation = file.getexif().get(PIL.ExifTags.Base.Orientation)
+    frames = {False: file.size}
+    if orientation in (*_FLIPPED, *_TURNED):
+        frames[True] = file.size[::-1] if orientation in _TURNED else file.size
+    fitting = [turn for turn, frame in frames.items() if not all(stated) or frame == stated]
+    if not fitting:
+        raise UnusableError("its image is not of the size that the annotations state")
+    if len(fitting) > 1:
+        raise UnusableError("its image has an EXIF rotation, and the masks may or may not follow it")
+    return fitting[0]
+
+
+def _rgb(image: PIL.Image.Image) -> Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
+        image = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

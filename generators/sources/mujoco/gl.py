@@ -1,0 +1,56 @@
+"""Finding an OpenGL back end that works on this machine."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+
+from compbench.benchmark.errors import CompbenchError
+
+PROBE_SECONDS = 120
+_BACKENDS = {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl", "glfw")}
+_PROBE = """
+import os, mujoco
+context = mujoco.GLContext(8, 8)
+context.make_current()
+from OpenGL import GL
+print(GL.glGetString(GL.GL_RENDERER).decode(), GL.glGetString(GL.GL_VERSION).decode(), sep=", ", flush=True)
+os._exit(0)
+"""
+
+
+@cache
+def choose_backend() -> str:
+    """Set the environment for the first back end that works, and describe its driver.
+
+    Each is tried in a process of its own: a failed one can crash, and cannot be unloaded.
+    """
+    os.environ.setdefault("LP_NUM_THREADS", "0")  # The software renderer's threads only fight the other workers.
+    asked = os.environ.get("MUJOCO_GL", "").strip().lower()
+    backends = (asked,) if asked else _BACKENDS.get(sys.platform, ("glfw",))
+    for backend in backends:
+        settings = {"MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend if backend in ("egl", "osmesa") else ""}
+        if driver := _probe(settings):
+            os.environ.update(settings)
+            return f"{backend}: {driver}"
+    unset = "Unset MUJOCO_GL to let compbench choose, or install" if asked else "Install"
+    raise CompbenchError(
+        f"MuJoCo cannot render: no OpenGL back end works (tried {', '.join(backends)}). {unset} Mesa's EGL: "
+        "`apt-get install libegl1 libgl1 libgl1-mesa-dri` on Debian and Ubuntu, "
+        "`dnf install mesa-libEGL mesa-libGL mesa-dri-drivers` on Fedora."
+    )
+
+
+def _probe(settings: dict[str, str]) -> str:
+    try:
+        probe = subprocess.run(
+            [sys.executable, "-P", "-c", _PROBE],
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+            timeout=PROBE_SECONDS,
+            check=True,
+        )
+    except subprocess.SubprocessError:
+        return ""
+    return probe.stdout.strip().rpartition("\n")[2]

@@ -1,0 +1,57 @@
+"""What the labels say about the images: which share their hues, and which their geometry."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.files import digest
+
+FACTORS = ("floor_hue", "wall_hue", "object_hue", "scale", "shape", "orientation")
+MIN_HUE_GAP = 0.09  # The hues are a tenth of a turn apart, so any two that differ will do.
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hue_distance(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.float64]:
+    """In turns, the short way round."""
+    distance: NDArray[np.float64] = np.abs((first - second + 0.5) % 1 - 0.5)
+    return distance
+
+
+class Factors:
+    def __init__(self, labels: NDArray[np.float64]) -> None:
+        self.labels = labels
+        self._triple_values, self.triples = _distinct(labels[:, :3])
+        self._geometry_values, self.geometries = _distinct(labels[:, 3:])
+
+    def order(self, seed: int) -> NDArray[np.intp]:
+        """Rows in a seeded order that takes every hue triple once before any twice, which keeps the splits even."""
+        _, rows = np.unique(self.triples * len(self._geometry_values) + self.geometries, return_index=True)
+        triple_luck = _luck(seed, "hues", self._triple_values)[self.triples[rows]]
+        luck = (triple_luck ^ _luck(seed, "geometry", self._geometry_values)[self.geometries[rows]]) * _MIXER
+        by_triple = np.lexsort((luck, triple_luck))
+        rows, triple_luck = rows[by_triple], triple_luck[by_triple]
+        turn = np.arange(len(rows)) - np.searchsorted(triple_luck, triple_luck)
+        return rows[np.argsort(turn, kind="stable")]
+
+    def references(self) -> dict[int, int]:
+        """For each geometry, the row whose three hues lie furthest apart, if they all differ."""
+        hues = self._triple_values
+        gaps = hue_distance(hues, np.roll(hues, 1, axis=1)).min(axis=1).round(3)[self.triples]
+        ranked = np.lexsort((self.triples, -gaps))
+        ranked = ranked[gaps[ranked] >= MIN_HUE_GAP]
+        geometries, best = np.unique(self.geometries[ranked], return_index=True)
+        return dict(zip(geometries.tolist(), ranked[best].tolist(), strict=True))
+
+
+def _distinct(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Like `np.unique(axis=0, return_inverse=True)`, which takes seconds on the whole file."""
+    codes = np.zeros(len(columns), np.intp)
+    for column in columns.T:
+        values = np.unique(column)
+        codes = codes * len(values) + np.searchsorted(values, column)
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return columns[first], inverse
+
+
+def _luck(seed: int, purpose: str, values: NDArray[np.float64]) -> NDArray[np.uint64]:
+    return np.array([int(digest(seed, purpose, row)[:16], 16) for row in values.tolist()], np.uint64)
