@@ -1,0 +1,1 @@
+"""Ranking submissions, and the pages that show the ranking."""

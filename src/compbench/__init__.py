@@ -1,0 +1,55 @@
+"""Can a vision encoder read out a combination of where and what that it was never trained on?
+
+Names are imported on first use, so that scoring never loads what generation or training needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from compbench.baselines.simple import simple_baselines as simple_baselines
+    from compbench.benchmark.dataset import Dataset as Dataset
+    from compbench.benchmark.dataset import Fold as Fold
+    from compbench.benchmark.dataset import open_dataset as open_dataset
+    from compbench.benchmark.errors import CompbenchError as CompbenchError
+    from compbench.benchmark.pairs import Pair as Pair
+    from compbench.benchmark.pairs import Pairs as Pairs
+    from compbench.benchmark.scoring import Result as Result
+    from compbench.benchmark.scoring import score as score
+    from compbench.benchmark.submission import Submission as Submission
+    from compbench.demonstration import demo as demo
+    from compbench.generators.generation import generate as generate
+    from compbench.generators.recipe import Recipe as Recipe
+    from compbench.generators.recipe import load_recipe as load_recipe
+    from compbench.leaderboard.ranking import Board as Board
+    from compbench.leaderboard.ranking import rank as rank
+    from compbench.leaderboard.site import write_site as write_site
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "baselines.simple": ["simple_baselines"],
+    "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],
+    "benchmark.errors": ["CompbenchError"],
+    "benchmark.pairs": ["Pair", "Pairs"],
+    "benchmark.scoring": ["Result", "score"],
+    "benchmark.submission": ["Submission"],
+    "demonstration": ["demo"],
+    "generators.generation": ["generate"],
+    "generators.recipe": ["Recipe", "load_recipe"],
+    "leaderboard.ranking": ["Board", "rank"],
+    "leaderboard.site": ["write_site"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+
+def __dir__() -> list[str]:
+    return sorted([*_MODULE_OF, "__version__"])
+
+
+if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'compbench' has no attribute {name!r}")
+        return getattr(import_module(f"compbench.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,117 @@
+"""The command line. Each command is a thin call of a public function."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import compbench
+from compbench import reports
+from compbench.benchmark.errors import CompbenchError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+Data = Annotated[Path, Option(help="The folder that holds the datasets, or one dataset's own folder.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"compbench {compbench.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Can a vision encoder read out a combination of where and what that it was never trained on?"""
+
+
+@app.command()
+def generate(
+    recipes: Annotated[
+        list[str] | None,
+        Argument(help="mujoco (the default), shapes3d, coco, coco-vehicles, coco-rooms, or TOML files."),
+    ] = None,
+    out: Annotated[Path, Option(help="Each dataset goes in OUT/<recipe>.")] = Path("data"),
+    input: Annotated[
+        Path | None, Option(help="A COCO folder, zip or annotation file, or an .h5. Without it, they are downloaded.")
+    ] = None,
+    scenes: Annotated[int | None, Option(help="How many scenes, in place of the recipe's number.")] = None,
+    seed: Annotated[int | None, Option(help="The seed, in place of the recipe's.")] = None,
+    size: Annotated[int | None, Option(help="The images' side in pixels, in place of the recipe's 224.")] = None,
+    licenses: Annotated[
+        Literal["derivatives", "all"] | None, Option(help="With all, keep photographs whose licence forbids edits.")
+    ] = None,
+    fetch_images: Annotated[
+        bool, Option("--fetch-images", help="Fetch photographs that --input lacks from their coco_url.")
+    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a dataset that is already there.")] = False,
+    workers: Annotated[int | None, Option(help="How many processes. By default, one for each core.")] = None,
+) -> None:
+    """Build datasets of image pairs."""
+    loaded = [
+        compbench.load_recipe(name, scenes=scenes, seed=seed, size=size, licenses=licenses)
+        for name in recipes or ["mujoco"]
+    ]
+    for recipe in loaded:
+        dataset = compbench.generate(
+            recipe, out, input=input, fetch_images=fetch_images, overwrite=overwrite, workers=workers
+        )
+        print(reports.describe_dataset(dataset), flush=True)
+
+
+@app.command()
+def score(
+    file: Annotated[Path, Argument(help="Predictions as JSON, JSON Lines or CSV, gzipped or not.")],
+    data: Data = Path("data"),
+    dataset: Annotated[str | None, Option(help="For a table: the dataset's name or folder.")] = None,
+    method: Annotated[str | None, Option(help="For a table: the method's name.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score a submission."""
+    result = compbench.score(file, data, dataset=dataset, method=method)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else reports.describe_result(result))
+
+
+@app.command()
+def leaderboard(
+    folder: Annotated[Path, Argument(help="The folder of submissions.")],
+    data: Data = Path("data"),
+    out: Annotated[Path, Option(help="Where index.html and leaderboard.json go.")] = Path("site"),
+) -> None:
+    """Score and rank a folder of submissions."""
+    boards = compbench.rank(folder, data)
+    page = compbench.write_site(boards, out)
+    print(f"{reports.describe_boards(boards)}\n\nPage: {page}")
+
+
+@app.command()
+def demo(out: Annotated[Path, Option(help="Where it all goes.")] = Path("compbench-demo")) -> None:
+    """Generate a small dataset, then score and rank three simple baselines."""
+    made = compbench.demo(out)
+    print(reports.describe_dataset(made.dataset), end="\n\n")
+    print(reports.describe_result(made.boards[0].ranked[0].result), end="\n\n")
+    print(reports.describe_boards(made.boards), end="\n\n")
+    print(f"Contact sheet: {reports.shown(made.dataset.folder / 'preview.png')}")
+    print(f"Submissions:   {made.submissions[0].parent}\nPage:          {made.page}")
+
+
+def main() -> None:
+    logger = logging.getLogger("compbench")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="compbench")
+    except CompbenchError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except MemoryError:
+        sys.exit("error: there is not enough memory.")

@@ -1,0 +1,30 @@
+"""The whole job in small: generate, predict, score and rank."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from compbench.baselines.simple import simple_baselines
+from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.files import PathLike
+from compbench.generators.generation import generate
+from compbench.generators.recipe import load_recipe
+from compbench.leaderboard.ranking import Board, rank
+from compbench.leaderboard.site import write_site
+
+DEMO_SCENES = 100
+
+
+class Demo(NamedTuple):
+    dataset: Dataset
+    submissions: list[Path]
+    boards: list[Board]
+    page: Path
+
+
+def demo(out: PathLike = "compbench-demo") -> Demo:
+    """Make `data/`, `submissions/` and `site/` under `out`, with no download and no torch."""
+    data, folder = Path(out) / "data", Path(out) / "submissions"
+    dataset = generate(load_recipe("mujoco", scenes=DEMO_SCENES), data)
+    files = [baseline.save(folder / f"{baseline.method}.json") for baseline in simple_baselines(dataset)]
+    boards = rank(folder, data)
+    return Demo(dataset, files, boards, write_site(boards, Path(out) / "site"))
