@@ -6,7 +6,16 @@ Names are imported on first use, so that scoring never loads what generation or 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from compbench.benchmark.extras import optional_imports
+
 if TYPE_CHECKING:
+    from compbench.baselines.cache import cached_features as cached_features
+    from compbench.baselines.cache import clear_features as clear_features
+    from compbench.baselines.encoders import load_encoder as load_encoder
+    from compbench.baselines.readouts.task import Prediction as Prediction
+    from compbench.baselines.readouts.task import Readout as Readout
+    from compbench.baselines.readouts.task import Task as Task
+    from compbench.baselines.running import run as run
     from compbench.baselines.simple import simple_baselines as simple_baselines
     from compbench.benchmark.dataset import Dataset as Dataset
     from compbench.benchmark.dataset import Fold as Fold
@@ -28,6 +37,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "baselines.cache": ["cached_features", "clear_features"],
+    "baselines.encoders": ["load_encoder"],
+    "baselines.readouts.task": ["Prediction", "Readout", "Task"],
+    "baselines.running": ["run"],
     "baselines.simple": ["simple_baselines"],
     "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],
     "benchmark.errors": ["CompbenchError"],
@@ -52,4 +65,5 @@ if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of t
     def __getattr__(name: str) -> Any:
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'compbench' has no attribute {name!r}")
-        return getattr(import_module(f"compbench.{_MODULE_OF[name]}"), name)
+        with optional_imports():
+            return getattr(import_module(f"compbench.{_MODULE_OF[name]}"), name)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -90,6 +91,51 @@ def leaderboard(
     boards = compbench.rank(folder, data)
     page = compbench.write_site(boards, out)
     print(f"{reports.describe_boards(boards)}\n\nPage: {page}")
+
+
+@app.command()
+def run(
+    dataset: Annotated[str, Argument(help="A dataset's name or folder.")],
+    encoder: Annotated[
+        str, Option(help="A Hugging Face ViT by name or folder, pixels, random-vit, or your own as module:attribute.")
+    ],
+    readout: Annotated[
+        str,
+        Option(
+            help="so-opf, so-opf-learned, so-opf-learned-cold, so-opf-identity, so-opf-enhanced, dense, "
+            "dense-enhanced, bilinear, mlp, attention, linear, or your own as module:attribute."
+        ),
+    ] = "so-opf",
+    seeds: Annotated[int, Option(help="How many fits of each fold.")] = 3,
+    data: Data = Path("data"),
+    out: Annotated[Path | None, Option(help="By default, submissions/<dataset>/<method>.json.")] = None,
+    method: Annotated[str | None, Option(help="The entry's name. By default, the encoder and the readout.")] = None,
+    layer: Annotated[int | None, Option(help="Take the tokens after this block; 0 is the embeddings.")] = None,
+    precision: Annotated[
+        Literal["float32", "bfloat16"] | None, Option(help="By default, bfloat16 where the hardware has it.")
+    ] = None,
+    device: Annotated[str | None, Option(help="Such as cpu or cuda:1. By default, a GPU if there is one.")] = None,
+    trust_remote_code: Annotated[
+        bool, Option("--trust-remote-code", help="Let the model's repository run code of its own.")
+    ] = False,
+) -> None:
+    """Train a readout on a frozen encoder, then save and score it."""
+    loaded = compbench.load_encoder(
+        encoder, layer=layer, precision=precision, device=device, trust_remote_code=trust_remote_code
+    )
+    submission = compbench.run(dataset, loaded, readout, seeds=seeds, data=data, method=method)
+    name = re.sub(r"[^\w-]+", "_", submission.method).strip("_")
+    path = submission.save(out or Path("submissions", submission.dataset.name, f"{name}.json"))
+    print(f"{reports.describe_result(compbench.score(submission))}\n\nSubmission: {path}")
+
+
+@app.command()
+def cache(clear: Annotated[bool, Option("--clear", help="Delete all cached features.")] = False) -> None:
+    """Show the cached features, or delete them."""
+    if clear:
+        print(f"Freed {reports.gigabytes(compbench.clear_features())}.")
+    else:
+        print(reports.describe_cache(compbench.cached_features()))
 
 
 @app.command()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from compbench.baselines.cache import CachedFeatures
     from compbench.benchmark.dataset import Dataset
     from compbench.benchmark.scoring import Result
     from compbench.leaderboard.ranking import Board, Entry
@@ -94,6 +95,18 @@ def describe_boards(boards: Sequence["Board"]) -> str:
                 header = ["rank", "method", "score", "95% interval", *BOARD_METRICS]
                 parts.append(f"{heading}\n" + table([header, *map(_board_row, entries)], "><><>>>>"))
     return "\n\n".join(parts)
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.2f} GB"
+
+
+def describe_cache(entries: Sequence["CachedFeatures"]) -> str:
+    if not entries:
+        return "No features are cached."
+    rows = [[each.label.dataset, each.label.encoder, each.label.precision, gigabytes(each.bytes)] for each in entries]
+    total = gigabytes(sum(each.bytes for each in entries))
+    return f"{total} of features in {entries[0].folder.parent}\n{table(rows, '<<<>')}"
 
 
 def _board_row(entry: "Entry") -> list[str]:

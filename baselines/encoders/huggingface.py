@@ -1,0 +1,142 @@
+"""Patch tokens from Hugging Face's vision transformers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from transformers.image_processing_base import ImageProcessingMixin
+
+from compbench.baselines.encoders.encoder import weights_digest
+from compbench.benchmark.errors import CompbenchError
+
+Normalisation = tuple[list[float], list[float]]
+"""The mean and the standard deviation of each channel."""
+
+_IMAGENET: Normalisation = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+_CLIP: Normalisation = [0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]
+_CENTRED: Normalisation = [0.5, 0.5, 0.5], [0.5, 0.5, 0.5]
+# For a folder that was saved without its preprocessor_config.json.
+_USUAL_NORMALISATION = {
+    **dict.fromkeys(["dinov2", "dinov2_with_registers", "dinov3_vit", "vit_mae"], _IMAGENET),
+    **dict.fromkeys(["siglip_vision_model", "siglip2_vision_model", "ijepa", "vit"], _CENTRED),
+    "clip_vision_model": _CLIP,
+}
+_ANY_RESOLUTION = {"dinov2", "dinov2_with_registers", "dinov3_vit", "siglip2_vision_model"}
+_UNUSED_PARTS = ("pooler", "mask_token", "head.", "text_", "logit_", "projection")
+
+
+class VisionTransformer(torch.nn.Module):
+    """Resizes whole images, never crops them, and drops the class and register tokens."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, model: Any, normalisation: Normalisation, layer: int | None) -> None:
+        super().__init__()
+        self.name, self.model, self.layer = name, model.eval(), layer
+        self.register_buffer("mean", torch.tensor(normalisation[0]).reshape(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(normalisation[1]).reshape(-1, 1, 1))
+        config = model.config
+        if not isinstance(getattr(config, "patch_size", None), int) or not hasattr(config, "num_hidden_layers"):
+            raise self._not_a_vit()
+        if layer is not None and not -config.num_hidden_layers - 1 <= layer <= config.num_hidden_layers:
+            raise CompbenchError(
+                f"{name} has no layer {layer}. They run from 0 (the embeddings) to {config.num_hidden_layers}."
+            )
+
+    def identity(self) -> object:
+        config = {key: str(value) for key, value in self.model.config.to_dict().items()}
+        settings = {key: value for key, value in config.items() if key[0] != "_" and key != "transformers_version"}
+        return settings, weights_digest(self), self.layer
+
+    def forward(self, images: Tensor) -> Tensor:
+        config = self.model.config
+        patch = config.patch_size
+        side = patch * round(images.shape[-1] / patch) if config.model_type in _ANY_RESOLUTION else config.image_size
+        if side != images.shape[-1]:
+            images = torch.nn.functional.interpolate(images, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
+        across = side // patch
+        inputs = self._inputs((images - self.mean) / self.std, across)
+        output = self.model(**inputs, output_hidden_states=self.layer is not None)
+        tokens: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
+        leading = tokens.shape[1] - across**2
+        if tokens.ndim != 3 or leading not in (0, 1, 2, 1 + getattr(config, "num_register_tokens", 0)):
+            raise self._not_a_vit()
+        return tokens[:, leading:]
+
+    def _inputs(self, images: Tensor, across: int) -> dict[str, Tensor]:
+        count, patch = len(images), self.model.config.patch_size
+        if self.model.config.model_type == "siglip2_vision_model":  # NaFlex takes its images cut into patches.
+            patches = images.reshape(count, 3, across, patch, across, patch).permute(0, 2, 4, 3, 5, 1)
+            return {
+                "pixel_values": patches.reshape(count, across**2, -1),
+                "pixel_attention_mask": images.new_ones(count, across**2, dtype=torch.long),
+                "spatial_shapes": images.new_full((count, 2), across, dtype=torch.long),
+            }
+        if self.model.config.model_type == "vit_mae":  # It orders its patches by this noise.
+            return {"pixel_values": images, "noise": torch.arange(across**2, device=images.device).expand(count, -1)}
+        return {"pixel_values": images}
+
+    def _not_a_vit(self) -> CompbenchError:
+        return CompbenchError(
+            f"{self.name} ({self.model.config.model_type}) is not a vision transformer with one token for each patch. "
+            "Wrap it in a function of your own, and pass that as module:attribute."
+        )
+
+
+def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> VisionTransformer:
+    with _quietly():
+        try:
+            model, report = transformers.AutoModel.from_pretrained(
+                name, trust_remote_code=trust_remote_code, dtype=torch.float32, output_loading_info=True
+            )
+        except (OSError, ValueError, ImportError, RuntimeError) as error:
+            if "trust_remote_code" in str(error):
+                raise CompbenchError(
+                    f"{name} runs code of its own. If you have read it and trust it, pass --trust-remote-code."
+                ) from None
+            raise CompbenchError(f"cannot load the encoder {name}: {str(error).strip().splitlines()[0]}") from None
+        tower = getattr(model, "vision_model", model)
+        normalisation = _normalisation(name, tower.config.model_type)
+    if missing := sorted(key for key in report["missing_keys"] if not any(part in key for part in _UNUSED_PARTS)):
+        raise CompbenchError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}; they would be random.")
+    if tower.config.model_type == "vit_mae":
+        tower.config.mask_ratio = 0.0
+    return VisionTransformer(name, tower, normalisation, layer)
+
+
+def random_vit(name: str, layer: int | None) -> VisionTransformer:
+    """ViT-S/16, always with the same untrained weights."""
+    config = transformers.ViTConfig(hidden_size=384, num_attention_heads=6, intermediate_size=1536)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return VisionTransformer(name, transformers.ViTModel(config, add_pooling_layer=False), _CENTRED, layer)
+
+
+def _normalisation(name: str, model_type: str) -> Normalisation:
+    """Only these two numbers are taken from the image processor: for several families it crops."""
+    try:
+        settings, _ = ImageProcessingMixin.get_image_processor_dict(name)
+    except OSError:
+        settings = {}
+    if settings.get("do_normalize") is False:
+        return [0.0], [1.0]
+    if settings.get("image_mean") is not None and settings.get("image_std") is not None:
+        return settings["image_mean"], settings["image_std"]
+    if model_type not in _USUAL_NORMALISATION:
+        raise CompbenchError(f"{name} has no preprocessor_config.json with image_mean and image_std. Add one.")
+    return _USUAL_NORMALISATION[model_type]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers reports at length on text towers and heads that are not used here."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity(transformers.logging.ERROR)
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)

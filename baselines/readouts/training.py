@@ -1,0 +1,84 @@
+"""Training many fits as one model: their weights are stacked, and they share every batch."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from compbench.baselines.readouts.batches import Scenes
+from compbench.baselines.readouts.layers import Head, Initialiser
+from compbench.baselines.readouts.links import Link, LinkKind, true_cells
+from compbench.baselines.readouts.losses import cell_posterior, core_loss, enhanced_loss
+from compbench.baselines.readouts.task import Prediction, Supervision, Task
+from compbench.benchmark.progress import progress_bar
+
+MIN_STEPS = 300
+MIN_EPOCHS = 6
+LEARNING_RATE = 2e-3
+WEIGHT_DECAY = 2.0
+MAX_STACKED_VALUES = 2**25  # Fits × cells × supports × channels × scenes: bounds the memory of a step.
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A readout that is a `Head`, trained through a link Q."""
+
+    name: str
+    head: Callable[[Initialiser], Head]
+    link: LinkKind = "factorial"
+    enhanced: bool = False
+
+    @property
+    def supervision(self) -> Supervision:
+        return "flat labels" if self.link.startswith("learned") and not self.enhanced else "axis labels"
+
+    def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
+        scenes = Scenes([tasks[0].train], tasks[0])
+        supports, operations = tasks[0].shape
+        per_fit = scenes.per_batch * supports**2 * operations * tasks[0].train.features.token_shape[1]
+        size = max(1, MAX_STACKED_VALUES // per_fit)
+        stacks = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+        return [prediction for stack in stacks for prediction in _predict(self._train(stack), stack)]
+
+    def _train(self, tasks: Sequence[Task]) -> Head:
+        draw, device = Initialiser(tasks), tasks[0].device
+        head, link = self.head(draw).to(device), Link(self.link, tasks, draw).to(device)
+        scenes = Scenes([task.train for task in tasks], tasks[0])
+        labels = scenes.labels([task.train for task in tasks])
+        steps = max(MIN_STEPS, MIN_EPOCHS * len(scenes) // scenes.per_batch)
+        # Adam treats each weight by itself, so summing the fits' losses leaves them independent.
+        groups = [{"params": list(head.parameters())}, {"params": list(link.parameters()), "weight_decay": 0.0}]
+        optimiser = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (1 + math.cos(math.pi * step / steps)) / 2)
+        if self.enhanced:
+            operations = torch.tensor(np.array([true_cells(task) % draw.operations for task in tasks]), device=device)
+        with progress_bar(f"training {self.name}, {len(tasks)} fits", steps, "steps") as bar:
+            for step, which in enumerate(itertools.islice(scenes.shuffled_forever(), steps)):
+                logits, routing = head(scenes.batch(which), step / steps)
+                log_link, seen = link(), labels[:, which].long()
+                log_cells = cell_posterior(logits, log_link)
+                loss = core_loss(log_cells, log_link, seen, routing)
+                if self.enhanced:
+                    loss = loss + enhanced_loss(log_cells, log_link, seen, operations)
+                optimiser.zero_grad()
+                torch.autograd.backward(loss.sum())
+                optimiser.step()
+                schedule.step()
+                bar.update()
+        return head
+
+
+@torch.no_grad()
+def _predict(head: Head, tasks: Sequence[Task]) -> list[Prediction]:
+    """The joint argmax."""
+    scenes = Scenes([task.test for task in tasks], tasks[0])
+    cells = np.empty((len(tasks), scenes.positions.max() + 1), np.uint8)
+    for which in scenes.in_order():
+        logits, _ = head(scenes.batch(which), 1.0)
+        cells[:, scenes.positions[which]] = logits.flatten(-2).argmax(dim=-1).cpu().numpy()
+    return [
+        Prediction(*np.divmod(row[task.test.positions], task.shape[1])) for row, task in zip(cells, tasks, strict=True)
+    ]
