@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from compbench.benchmark.grid import Grid
 
 ANSWERS_FILE = "test_labels.csv"
-_COLUMNS = ("id", "scene", "support", "operation")
+ANSWER_COLUMNS = ("id", "scene", "support", "operation")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def format_answers(grid: Grid, pairs: Iterable[tuple[str, str, int]]) -> str:
     """Write the id, scene and cell of each pair."""
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
-    table.writerow(_COLUMNS)
+    table.writerow(ANSWER_COLUMNS)
     table.writerows((pair_id, scene, *grid.cells[cell].split("-")) for pair_id, scene, cell in pairs)
     return text.getvalue()
 

@@ -1,5 +1,6 @@
 """Putting a dataset's folder together from the spooled scenes."""
 
+import hashlib
 import io
 import platform
 from collections import Counter
@@ -13,11 +14,12 @@ import numpy as np
 from compbench import __version__
 from compbench.benchmark.answers import ANSWERS_FILE, format_answers
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import checksum, digest, pretty_json, write_whole
+from compbench.benchmark.files import digest, pretty_json, write_whole
 from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, SPLITS, Manifest, Shard, Split, Storage
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.samples import Index, index_file
 from compbench.generators.card import render_card
+from compbench.generators.croissant import describe_in_croissant
 from compbench.generators.preview import render_preview
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe
 from compbench.generators.selection import Selection
@@ -61,9 +63,10 @@ def assemble(selection: Selection, spool: Spool, folder: Path, storage: Storage,
         files={},
     )
     files["README.md"] = render_card(manifest).encode()
+    files["croissant.json"] = pretty_json(describe_in_croissant(manifest, _sha256(files[ANSWERS_FILE])))
     for name, content in files.items():
         write_whole(folder / name, content)
-    manifest = msgspec.structs.replace(manifest, files={name: checksum(folder / name) for name in sorted(files)})
+    manifest = msgspec.structs.replace(manifest, files={name: _sha256(files[name]) for name in sorted(files)})
     write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
 
 
@@ -93,6 +96,10 @@ def _versions(selection: Selection, recipe: Recipe) -> dict[str, str]:
         **{name: version(name) for name in recipe.settings.libraries},
         **{name: "; ".join(sorted(found)) for name, found in sorted(selection.versions.items())},
     }
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _by_frequency(counts: Counter[str]) -> dict[str, int]:

@@ -26,7 +26,6 @@ class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     license_id: str
     license_url: str
     license: str
-    synthetic: bool
     derived_from: list[str]
     limitations: list[str]
     biases: list[str]

@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import remove_temporaries
 from compbench.benchmark.manifest import MANIFEST_FILE, Manifest, read_manifest
 
 
@@ -47,6 +48,7 @@ class Destination:
 
     def publish(self) -> None:
         """Swap the draft in. Whatever else the user keeps in the folder goes along with it."""
+        remove_temporaries(self.draft)  # A killed cluster worker leaves its half-written shard behind.
         if self.is_occupied:
             self._copy_foreign_files()
             self.folder.rename(self._replaced)

@@ -29,19 +29,22 @@ def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[Edit]:
         name, region = recipe.operations[operation_index], regions[support]
         operation = OPERATIONS[name].draw(seeded(recipe.seed, key, cell_name), recipe.size)
         on_material = name in recipe.material_operations
-        left, top, width, height = cv2.boundingRect(region)
-        box = slice(top, top + height), slice(left, left + width)
         if on_material:
             assert scene.materials is not None
             # A sliver thinner than a pixel is in no mask, and would otherwise change far from the region.
-            edited = _pasted(scene.materials.render_edit(support, operation), scene.image, material_reach(region))
+            rendered = scene.materials.render_edit(support, operation)
+            edited = as_uint8(cv2.copyTo(rendered, material_reach(region), scene.image.copy()))
         else:
-            edited = scene.image.copy()
-            edited[box] = _pasted(operation.apply(scene.image[box], region[box]), scene.image[box], region[box])
-        if mean_change(scene.image[box], edited[box], region[box]) < MIN_CHANGE:
+            edited = edit_pixels(scene.image, region, operation)
+        if mean_change(scene.image, edited, region) < MIN_CHANGE:
             raise UnusableError(f"{cell_name} changes its region by less than {MIN_CHANGE:g} of 255")
         yield Edit(edited, operation, on_material)
 
 
-def _pasted(changed: Image, onto: Image, where: Mask) -> Image:
-    return as_uint8(cv2.copyTo(changed, where, onto.copy()))
+def edit_pixels(image: Image, region: Mask, operation: Operation) -> Image:
+    """The operation sees only the region's bounding box."""
+    left, top, width, height = cv2.boundingRect(region)
+    box = slice(top, top + height), slice(left, left + width)
+    edited = image.copy()
+    cv2.copyTo(operation.apply(image[box], region[box]), region[box], edited[box])
+    return edited

@@ -5,16 +5,17 @@ import logging
 from pathlib import Path
 
 from compbench.benchmark.dataset import Dataset, open_dataset
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import PathLike
+from compbench.benchmark.errors import CompbenchError, unknown_name
+from compbench.benchmark.files import PathLike, checksum
 from compbench.benchmark.manifest import Manifest, Storage
 from compbench.generators.assembly import assemble
 from compbench.generators.destination import Destination
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe, load_recipe
 from compbench.generators.scene import Input
 from compbench.generators.selection import input_is_unchanged, select_scenes
+from compbench.generators.shards import SUFFIXES
 from compbench.generators.spool import Spool
-from compbench.generators.workers import GO_ON, local_workers
+from compbench.generators.workers import GO_ON, cluster_workers, local_workers
 
 logger = logging.getLogger(__name__)
 
@@ -25,23 +26,29 @@ def generate(
     *,
     input: PathLike | None = None,
     fetch_images: bool = False,
+    storage: Storage = "webdataset",
     overwrite: bool = False,
     workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Dataset:
     """Build the dataset `out/<recipe's name>`, or go on with an interrupted build of it.
 
     `recipe` is a built-in name, a TOML file, or what `load_recipe` gives, which is also the way to
     change the number of scenes, the seed or the image size. `input` is a local copy of the source's
-    files; without it they are downloaded. A finished dataset is returned as it is.
+    files; without it they are downloaded. `scheduler` is the address of a Dask cluster to use in place
+    of `workers` local processes. A finished dataset is returned as it is.
     """
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)
     given = Input(None if input is None else Path(input).expanduser().absolute(), fetch_images)
     if given.path is not None and not given.path.exists():
         raise CompbenchError(f"the input {input} does not exist.")
+    if storage not in SUFFIXES:
+        raise CompbenchError(unknown_name("storage", storage, SUFFIXES))
+    if scheduler and workers:
+        raise CompbenchError("--workers counts local processes, and a cluster has its own. Give only one of the two.")
     folder = Path(out) / recipe.name
     destination = Destination(folder)
-    storage: Storage = "webdataset"
     try:
         with destination.claimed():
             if destination.is_occupied and not overwrite:
@@ -50,7 +57,7 @@ def generate(
                 logger.info("%s is up to date.", folder)
                 destination.discard_work()
                 return open_dataset(folder)
-            with local_workers(workers) as pool:
+            with cluster_workers(scheduler, destination.spool) if scheduler else local_workers(workers) as pool:
                 spool = Spool(destination.spool, recipe)
                 selection = select_scenes(recipe.settings.open(recipe, given), spool, pool)
                 assemble(selection, spool, destination.draft, storage, pool)
@@ -82,6 +89,6 @@ def _difference(destination: Destination, recipe: Recipe, given: Input, storage:
 
 
 def _is_whole(folder: Path, manifest: Manifest) -> bool:
-    return all((folder / name).is_file() for name in manifest.checksums) and all(
-        (folder / shard.path).stat().st_size == shard.bytes for shard in manifest.shards
+    return all((folder / name).is_file() for name in manifest.files) and all(
+        (folder / shard.path).is_file() and checksum(folder / shard.path) == shard.sha256 for shard in manifest.shards
     )

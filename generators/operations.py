@@ -17,7 +17,7 @@ STRIPE_OPACITY = 0.4
 BLUR_SIGMA_PX = (3, 6)
 
 
-class Operation(msgspec.Struct, frozen=True):
+class Operation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One edit. Its fields are the parameters that are recorded with the pair."""
 
     summary: ClassVar[str]

@@ -1,9 +1,7 @@
 """Planning the shards, and writing one from the spool."""
 
-import io
 import math
-import tarfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +9,8 @@ import numpy as np
 
 from compbench.benchmark.files import checksum, replacing
 from compbench.benchmark.manifest import Shard, Split, Storage
-from compbench.benchmark.samples import INDEX_ROW, MEMBERS, Index
+from compbench.benchmark.samples import INDEX_ROW, Index
+from compbench.generators.containers import Sample, write_parquet, write_tar
 from compbench.generators.recipe import Recipe
 from compbench.generators.spool import SceneRecord, Spool
 
@@ -20,9 +19,6 @@ MAX_PAIRS_PER_SHARD = 8192
 MIN_TEST_SHARDS = 8  # Loaders that split by shard need one for each worker.
 MIN_SCENES_PER_TEST_SHARD = 2
 SUFFIXES: dict[Storage, str] = {"webdataset": "tar", "parquet": "parquet"}
-
-Sample = tuple[str, dict[str, memoryview | int]]
-"""A pair's id, and its members by name."""
 
 
 class ShardPlan(NamedTuple):
@@ -78,30 +74,17 @@ def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Ind
                     "source.png": scene.source,
                     "edited.png": scene.edited[cell],
                     "regions.png": scene.regions,
-                    "support.cls": support,
-                    "operation.cls": operation,
+                    "support.cls": b"%d" % support,
+                    "operation.cls": b"%d" % operation,
                     "json": scene.metadata[cell],
                 },
             )
 
     path = folder / plan.path
     with replacing(path) as temporary:
-        index["spans"] = _write_tar(temporary, samples())
+        if path.suffix == ".tar":
+            index["spans"] = write_tar(temporary, samples())
+        else:
+            write_parquet(temporary, samples(), plan.path)
         shard = Shard(plan.path, plan.split, len(pairs), temporary.stat().st_size, checksum(temporary))
     return shard, index
-
-
-def _write_tar(path: Path, samples: Iterable[Sample]) -> list[list[tuple[int, int]]]:
-    """Give the offset and length of each member. A bare `TarInfo` has no time or owner, so the bytes repeat."""
-    spans = []
-    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT, copybufsize=2**22) as tar:  # type: ignore[call-overload]
-        for pair_id, members in samples:
-            placed = {}
-            for name, value in members.items():
-                content = b"%d" % value if isinstance(value, int) else value
-                header = tarfile.TarInfo(f"{pair_id}.{name}")
-                header.size = len(content)
-                placed[name] = tar.offset + tarfile.BLOCKSIZE, header.size
-                tar.addfile(header, io.BytesIO(content))
-            spans.append([placed[name] for name in MEMBERS])
-    return spans

@@ -40,8 +40,6 @@ class VisionTransformer(torch.nn.Module):
         self.register_buffer("mean", torch.tensor(normalisation[0]).reshape(-1, 1, 1))
         self.register_buffer("std", torch.tensor(normalisation[1]).reshape(-1, 1, 1))
         config = model.config
-        if not isinstance(getattr(config, "patch_size", None), int) or not hasattr(config, "num_hidden_layers"):
-            raise self._not_a_vit()
         if layer is not None and not -config.num_hidden_layers - 1 <= layer <= config.num_hidden_layers:
             raise CompbenchError(
                 f"{name} has no layer {layer}. They run from 0 (the embeddings) to {config.num_hidden_layers}."
@@ -64,7 +62,7 @@ class VisionTransformer(torch.nn.Module):
         tokens: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
         leading = tokens.shape[1] - across**2
         if tokens.ndim != 3 or leading not in (0, 1, 2, 1 + getattr(config, "num_register_tokens", 0)):
-            raise self._not_a_vit()
+            raise _not_a_vit(self.name, config)
         return tokens[:, leading:]
 
     def _inputs(self, images: Tensor, across: int) -> dict[str, Tensor]:
@@ -80,11 +78,12 @@ class VisionTransformer(torch.nn.Module):
             return {"pixel_values": images, "noise": torch.arange(across**2, device=images.device).expand(count, -1)}
         return {"pixel_values": images}
 
-    def _not_a_vit(self) -> CompbenchError:
-        return CompbenchError(
-            f"{self.name} ({self.model.config.model_type}) is not a vision transformer with one token for each patch. "
-            "Wrap it in a function of your own, and pass that as module:attribute."
-        )
+
+def _not_a_vit(name: str, config: Any) -> CompbenchError:
+    return CompbenchError(
+        f"{name} ({config.model_type}) is not a vision transformer with one token for each patch. "
+        "Wrap it in a function of your own, and pass that as module:attribute."
+    )
 
 
 def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> VisionTransformer:
@@ -100,6 +99,9 @@ def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> Vi
                 ) from None
             raise CompbenchError(f"cannot load the encoder {name}: {str(error).strip().splitlines()[0]}") from None
         tower = getattr(model, "vision_model", model)
+        sizes = ["patch_size", "num_hidden_layers"] + ["image_size"] * (tower.config.model_type not in _ANY_RESOLUTION)
+        if not all(isinstance(getattr(tower.config, size, None), int) for size in sizes):
+            raise _not_a_vit(name, tower.config)
         normalisation = _normalisation(name, tower.config.model_type)
     if missing := sorted(key for key in report["missing_keys"] if not any(part in key for part in _UNUSED_PARTS)):
         raise CompbenchError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}; they would be random.")

@@ -1,5 +1,6 @@
 """Reading a submission from JSON, JSON Lines or CSV."""
 
+import re
 from pathlib import Path
 
 from compbench.benchmark.catalog import Catalog
@@ -15,6 +16,8 @@ from compbench.benchmark.text import read_text
 MAX_BYTES = 512 * 2**20
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 
+_JSON_START = re.compile(r"\s*(\{|\[\s*[\[\]{])")
+
 
 def read_submission(
     path: PathLike, catalog: Catalog, *, dataset: PathLike | None = None, method: str | None = None
@@ -22,7 +25,9 @@ def read_submission(
     path = Path(path)
     try:
         text = read_text(path, MAX_BYTES)
-        content = parse_json(text) if text[:1000].lstrip().startswith(("{", "[")) else parse_csv(text)
+        if not text or text.isspace():
+            raise CompbenchError("it is empty.")
+        content = parse_json(text) if _JSON_START.match(text) else parse_csv(text)
         if not content.fits:
             raise CompbenchError("it has no predictions.")
         if dataset is None:

@@ -19,15 +19,20 @@ from compbench.benchmark.submission import MAX_FITS
 REQUIRED = ("id", "held_out", "support", "operation")
 SEPARATORS = (",", ";", "\t", "|", " ")
 MAX_LINES_ABOVE_HEADER = 100
+MAX_LINE_LENGTH = 2**20
 
 _SYNONYMS = {"key": "id", "heldout": "held_out"}
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_LIST_START = re.compile(r"\s*\[")
+_NAMED_COLUMN = re.compile(r'"\s*support\s*"', re.IGNORECASE)
+_RECORD = msgspec.json.Decoder(dict[str, Any])
+_CONTAINERS = {list, dict}
 _Row = tuple[int, Sequence[Any]]
 """A row's number, and its values."""
 
 
 def parse_csv(text: str) -> Content:
-    lines = (line[0] for line in _LINE.finditer(text))
+    lines = _lines(text)
     header_line, separator, header = _find_header(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -38,34 +43,53 @@ def parse_csv(text: str) -> Content:
 
 def parse_records(text: str) -> Content:
     """Read JSON Lines, or the JSON list that pandas writes for `orient="records"`."""
-    if text.lstrip().startswith("["):
-        unit, records = "record", _listed_records(text)
-    else:
-        unit, records = "line", _line_records(text)
+    unit, records = ("record", _listed_records(text)) if _LIST_START.match(text) else ("line", _line_records(text))
     first = next(records, None)
     if first is None:
         return Content([])
     keys = list(first[1])
+    header = [_column_name(key) for key in keys]
+    used = [key for key, name in zip(keys, header, strict=True) if name in (*REQUIRED, "seed")]
 
     def rows() -> Iterator[_Row]:
         for number, record in itertools.chain([first], records):
             if record.keys() != first[1].keys():
                 raise CompbenchError(f"{unit} {number} has the keys {quoted(list(record))}, not {quoted(keys)}.")
-            yield number, [record[key] for key in keys]
+            row = [record[key] for key in used]
+            if not _CONTAINERS.isdisjoint(map(type, row)):
+                raise CompbenchError(
+                    f"{unit} {number} does not have one number or string in each column. "
+                    'From pandas, write with orient="records".'
+                )
+            yield number, row
 
-    return _group_into_fits([_column_name(key) for key in keys], rows(), unit)
+    return _group_into_fits([_column_name(key) for key in used], rows(), unit)
 
 
-def _listed_records(text: str) -> Iterator[tuple[int, dict[str, Cell]]]:
-    return enumerate(msgspec.json.decode(text, type=list[dict[str, Cell]]), 1)
-
-
-def _line_records(text: str) -> Iterator[tuple[int, dict[str, Cell]]]:
-    decoder = msgspec.json.Decoder(dict[str, Cell])
+def _lines(text: str) -> Iterator[str]:
     for number, line in enumerate(_LINE.finditer(text), 1):
-        if line[0].strip():
+        if line.end() - line.start() > MAX_LINE_LENGTH:
+            raise CompbenchError(
+                f"line {number} is longer than {MAX_LINE_LENGTH:,} characters, the limit for a table's row. "
+                'A JSON document needs the key "fits", and a table from pandas needs orient="records".'
+            )
+        yield line[0]
+
+
+def _listed_records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    if not _NAMED_COLUMN.search(text, 0, MAX_LINE_LENGTH):  # Before a huge list of anything else is built.
+        raise _missing_columns([])
+    for number, record in enumerate(msgspec.json.decode(text, type=list[msgspec.Raw]), 1):
+        if len(record) > MAX_LINE_LENGTH:
+            raise CompbenchError(f"record {number} is longer than {MAX_LINE_LENGTH:,} bytes, the limit for a row.")
+        yield number, _RECORD.decode(record)
+
+
+def _line_records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(_lines(text), 1):
+        if not line.isspace():
             try:
-                yield number, decoder.decode(line[0])
+                yield number, _RECORD.decode(line)
             except msgspec.DecodeError as error:
                 raise CompbenchError(
                     f"it has no `fits`, so it was read as JSON Lines, and line {number} is not a row: {error}"

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from compbench.benchmark.scoring import score as score
     from compbench.benchmark.submission import Submission as Submission
     from compbench.demonstration import demo as demo
+    from compbench.generators.audit import Audit as Audit
+    from compbench.generators.audit import verify as verify
     from compbench.generators.generation import generate as generate
     from compbench.generators.recipe import Recipe as Recipe
     from compbench.generators.recipe import load_recipe as load_recipe
@@ -48,6 +50,7 @@ _EXPORTS = {
     "benchmark.scoring": ["Result", "score"],
     "benchmark.submission": ["Submission"],
     "demonstration": ["demo"],
+    "generators.audit": ["Audit", "verify"],
     "generators.generation": ["generate"],
     "generators.recipe": ["Recipe", "load_recipe"],
     "leaderboard.ranking": ["Board", "rank"],

@@ -53,8 +53,10 @@ def generate(
     fetch_images: Annotated[
         bool, Option("--fetch-images", help="Fetch photographs that --input lacks from their coco_url.")
     ] = False,
+    storage: Annotated[Literal["webdataset", "parquet"], Option("--format", help="The shards' format.")] = "webdataset",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a dataset that is already there.")] = False,
     workers: Annotated[int | None, Option(help="How many processes. By default, one for each core.")] = None,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
 ) -> None:
     """Build datasets of image pairs."""
     loaded = [
@@ -63,7 +65,14 @@ def generate(
     ]
     for recipe in loaded:
         dataset = compbench.generate(
-            recipe, out, input=input, fetch_images=fetch_images, overwrite=overwrite, workers=workers
+            recipe,
+            out,
+            input=input,
+            fetch_images=fetch_images,
+            storage=storage,
+            overwrite=overwrite,
+            workers=workers,
+            scheduler=scheduler,
         )
         print(reports.describe_dataset(dataset), flush=True)
 
@@ -127,6 +136,16 @@ def run(
     name = re.sub(r"[^\w-]+", "_", submission.method).strip("_")
     path = submission.save(out or Path("submissions", submission.dataset.name, f"{name}.json"))
     print(f"{reports.describe_result(compbench.score(submission))}\n\nSubmission: {path}")
+
+
+@app.command()
+def verify(folder: Annotated[Path, Argument(help="A dataset's folder.")]) -> None:
+    """Check a dataset's checksums and promises, and audit it for shortcuts."""
+    audit = compbench.verify(folder)
+    print(reports.describe_audit(audit))
+    if not audit.passed:
+        failed = ", ".join(check.name for check in audit.checks if check.fault_count)
+        raise CompbenchError(f"{folder} fails these checks: {failed}.")
 
 
 @app.command()

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from compbench.baselines.cache import CachedFeatures
     from compbench.benchmark.dataset import Dataset
     from compbench.benchmark.scoring import Result
+    from compbench.generators.audit import Audit
     from compbench.leaderboard.ranking import Board, Entry
 
 MEANINGS = {
@@ -95,6 +96,16 @@ def describe_boards(boards: Sequence["Board"]) -> str:
                 header = ["rank", "method", "score", "95% interval", *BOARD_METRICS]
                 parts.append(f"{heading}\n" + table([header, *map(_board_row, entries)], "><><>>>>"))
     return "\n\n".join(parts)
+
+
+def describe_audit(audit: "Audit") -> str:
+    lines = []
+    for check in audit.checks:
+        lines.append(f"{'FAILED' if check.fault_count else 'ok':<7}{check.name:<11}{check.summary}")
+        lines += [f"         - {fault}" for fault in check.faults]
+        if check.fault_count > len(check.faults):
+            lines.append(f"         - and {check.fault_count - len(check.faults):,} more")
+    return "\n".join(lines)
 
 
 def gigabytes(size: int) -> str:

@@ -1,0 +1,61 @@
+"""`verify`: the checksums, every promise that the shards can show, and an audit for shortcuts."""
+
+from compbench.benchmark.dataset import Dataset, open_dataset
+from compbench.benchmark.files import PathLike, checksum
+from compbench.benchmark.progress import progress_bar
+from compbench.generators.audit.findings import Audit, Findings
+from compbench.generators.audit.pairs import PairFacts, inspect_shard
+from compbench.generators.audit.shortcuts import audit_shortcuts
+from compbench.generators.audit.whole import check_balance, check_ids, check_lookup_files, check_splits
+from compbench.generators.shards import SUFFIXES
+from compbench.generators.workers import local_workers
+
+__all__ = ["Audit", "verify"]
+
+
+def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
+    """Read every pair. The audit names what is wrong; it does not raise."""
+    dataset, findings = open_dataset(folder), Findings()
+    _check_files(dataset, findings)
+    shards = dataset.manifest.shards
+    facts: list[PairFacts] = []
+    with local_workers(workers) as pool, progress_bar(f"{dataset.name}: verifying", len(shards), "shards") as bar:
+        for task in [
+            pool.submit(inspect_shard, dataset.folder, dataset.manifest, number) for number in range(len(shards))
+        ]:
+            shard_facts, shard_findings = pool.result(task)
+            facts += shard_facts
+            findings.merge(shard_findings)
+            bar.update()
+    check_lookup_files(dataset, facts, findings)
+    check_balance(dataset.manifest, facts, findings)
+    check_splits(facts, findings)
+    check_ids(facts, findings)
+    shortcuts = audit_shortcuts(len(dataset.grid.cells), facts, findings)
+    return findings.audit(
+        {
+            "files": f"{len(dataset.manifest.checksums):,} files against their checksums, and no stray shard",
+            "labels": f"{len(facts):,} pairs: members, folders, index and test labels agree; pixel edits replay",
+            "balanced": "every scene has one pair for each cell, all from one source image",
+            "disjoint": "scenes split 60/10/30, and no scene, group or picture is in two splits",
+            "local": "no edit reaches beyond its region",
+            "visible": "every region is large enough, and every edit changes it enough",
+            "ids": "each id is used once, and none looks like a number",
+            "licensed": "every pair has a licence that the recipe allows",
+            "shortcuts": shortcuts,
+        }
+    )
+
+
+def _check_files(dataset: Dataset, findings: Findings) -> None:
+    for name, expected in dataset.manifest.files.items():
+        if not (dataset.folder / name).is_file():
+            findings.add("files", f"{name} is missing")
+        elif checksum(dataset.folder / name) != expected:
+            findings.add("files", f"{name} does not have the checksum in the manifest")
+    listed = {dataset.folder / shard.path for shard in dataset.manifest.shards}
+    for folder in sorted({path.parent for path in listed}):
+        for path in sorted(set(folder.glob(f"*.{SUFFIXES[dataset.manifest.storage]}")) - listed):
+            findings.add(
+                "files", f"{path.relative_to(dataset.folder)} is not in the manifest, yet loaders would read it"
+            )

@@ -1,0 +1,151 @@
+"""The checks that need only one pair."""
+
+import hashlib
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import cv2
+import msgspec
+import numpy as np
+
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import checksum
+from compbench.benchmark.images import Image, Mask, decode_image, decode_regions, region_mask
+from compbench.benchmark.likeness import perceptual_hash
+from compbench.benchmark.manifest import Manifest, Split
+from compbench.benchmark.promises import MIN_CHANGE, MIN_REGION_SHARE, material_reach, mean_change, region_share
+from compbench.benchmark.samples import MEMBERS
+from compbench.generators.audit.findings import Findings
+from compbench.generators.containers import LABEL_MEMBERS, read_samples
+from compbench.generators.edits import edit_pixels
+from compbench.generators.operations import OPERATIONS
+from compbench.generators.sources.coco.schema import License
+
+REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
+
+
+class _Metadata(msgspec.Struct):
+    scene: str
+    support: str
+    operation: str
+    edit: Literal["pixel", "material"]
+    parameters: dict[str, Any]
+    group: str
+    license: str
+    license_name: str | None = None
+    url: str | msgspec.UnsetType | None = msgspec.UNSET
+    """Only photographs have this key."""
+
+
+class PairFacts(msgspec.Struct, gc=False):
+    """What the checks of the whole dataset need to know about a pair."""
+
+    id: str
+    split: Split
+    shard: int
+    row: int
+    scene: str
+    group: str
+    cell: int
+    source_digest: bytes
+    regions_digest: bytes
+    stored_digest: bytes
+    perceptual_hash: int | None
+
+
+def short_digest(*contents: bytes | memoryview) -> bytes:
+    return hashlib.sha256(b"".join(contents)).digest()[:12]
+
+
+def inspect_shard(folder: Path, manifest: Manifest, number: int) -> tuple[list[PairFacts], Findings]:
+    shard, findings = manifest.shards[number], Findings()
+    path = folder / shard.path
+    facts: list[PairFacts] = []
+    if not path.is_file():
+        findings.add("files", f"{shard.path} is missing")
+        return facts, findings
+    if checksum(path) != shard.sha256:
+        findings.add("files", f"{shard.path} does not have the checksum in the manifest")
+    try:
+        for row, (pair_id, members) in enumerate(read_samples(path)):
+            try:
+                facts.append(_inspect_pair(pair_id, members, manifest, number, row, findings))
+            except (CompbenchError, ValueError, msgspec.DecodeError) as error:
+                findings.add("labels", f"{pair_id} in {shard.path} is malformed: {str(error).partition('. ')[0]}")
+    except (tarfile.TarError, OSError, ValueError, KeyError) as error:
+        findings.add("files", f"{shard.path} cannot be read: {error}")
+    return facts, findings
+
+
+def _inspect_pair(
+    pair_id: str, members: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
+) -> PairFacts:
+    path, split = manifest.shards[shard].path, manifest.shards[shard].split
+    if odd := members.keys() ^ {*MEMBERS, *LABEL_MEMBERS}:
+        raise ValueError(f"these members are missing or extra: {', '.join(sorted(odd))}")
+    metadata = msgspec.json.decode(members["json"], type=_Metadata)
+    support, operation = (int(members[name]) for name in LABEL_MEMBERS)
+    cell = int(np.ravel_multi_index((support, operation), manifest.grid.shape))
+    source, edited = decode_image(members["source.png"]), decode_image(members["edited.png"])
+    regions = decode_regions(members["regions.png"])
+    if {source.shape[:2], edited.shape[:2], regions.shape} != {(manifest.size, manifest.size)}:
+        raise ValueError(f"its images are not all {manifest.size} pixels a side")
+    if regions.max() > len(manifest.supports):
+        raise ValueError("its regions have a value that is no support")
+
+    name = manifest.grid.cells[cell]
+    faults = [
+        *_edit_faults(source, edited, region_mask(regions, support), metadata),
+        *_license_faults(metadata, manifest),
+    ]
+    if name != f"{metadata.support}-{metadata.operation}":
+        faults.append(("labels", f"its json says {metadata.support}-{metadata.operation}"))
+    if split != "test" and Path(path).parent.name != name:
+        faults.append(("labels", "it is in another cell's folder"))
+    if (metadata.edit == "material") != (metadata.operation in manifest.recipe.get("material_operations", ())):
+        faults.append(("labels", f"it is a {metadata.edit} edit, and the recipe says otherwise"))
+    for check, fault in faults:
+        findings.add(check, f"{pair_id} ({name}) in {path}: {fault}")
+    return PairFacts(
+        pair_id,
+        split,
+        shard,
+        row,
+        metadata.scene,
+        metadata.group,
+        cell,
+        short_digest(source.data),
+        short_digest(regions.data),
+        short_digest(*(members[name] for name in MEMBERS)),
+        None if metadata.url is msgspec.UNSET else perceptual_hash(source),
+    )
+
+
+def _edit_faults(source: Image, edited: Image, region: Mask, metadata: _Metadata) -> Iterator[tuple[str, str]]:
+    allowed = material_reach(region) if metadata.edit == "material" else region
+    if cv2.norm(source, edited, cv2.NORM_INF, (allowed == 0).view(np.uint8)):
+        yield (
+            "local",
+            f"{np.count_nonzero((source != edited).any(axis=2) & (allowed == 0)):,} pixels change outside its region",
+        )
+    if region_share(region) < MIN_REGION_SHARE:
+        yield "visible", f"its region covers {region_share(region):.2%} of the image"
+        return
+    if (change := mean_change(source, edited, region)) < MIN_CHANGE:
+        yield "visible", f"it changes its region by {change:.1f} of 255"
+    if metadata.operation in OPERATIONS:
+        operation = msgspec.convert(metadata.parameters, OPERATIONS[metadata.operation])
+        if metadata.edit == "pixel":
+            replayed = edit_pixels(source, region, operation)
+            if cv2.norm(replayed, edited, cv2.NORM_INF, region) > REPLAY_TOLERANCE:
+                yield "labels", f"its edit is not the {metadata.operation} that its json records"
+
+
+def _license_faults(metadata: _Metadata, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    if not metadata.license:
+        yield "licensed", "it has no licence"
+    allows_all = manifest.recipe["source"].get("licenses") == "all"
+    if not allows_all and License(name=metadata.license_name, url=metadata.license).forbids_edits:
+        yield "licensed", f"its licence forbids derivatives: {metadata.license}"

@@ -1,0 +1,100 @@
+"""The checks that compare pairs with each other."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from compbench.benchmark.answers import ANSWERS_FILE
+from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.likeness import Lookalikes
+from compbench.benchmark.manifest import SPLIT_TENTHS, SPLITS, Manifest
+from compbench.benchmark.samples import MEMBERS, index_file
+from compbench.generators.audit.findings import Findings
+from compbench.generators.audit.pairs import PairFacts, short_digest
+
+SHARE_TOLERANCE = 0.02
+
+
+def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> None:
+    """The scorer trusts the test labels, and compbench's loader the index."""
+    try:
+        answers = dataset.answers
+        test = [pair for pair in facts if pair.split == "test"]
+        stored = dict(zip(answers.ids, answers.cells.tolist(), strict=True))
+        for pair_id in sorted({pair_id for pair_id, _ in stored.items() ^ {(pair.id, pair.cell) for pair in test}}):
+            findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about {pair_id}")
+        if not _same_grouping(dict(zip(answers.ids, answers.scenes.tolist(), strict=True)), test):
+            findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about the scenes")
+        for split in SPLITS:
+            pairs, found = dataset.pairs(split), [pair for pair in facts if pair.split == split]
+            indexed = {
+                (pair_id, cell, short_digest(*pairs.stored(position, *MEMBERS)))
+                for position, (pair_id, cell) in enumerate(zip(pairs.ids, pairs.cells.tolist(), strict=True))
+            }
+            same_scenes = _same_grouping(dict(zip(pairs.ids, pairs.scenes.tolist(), strict=True)), found)
+            if indexed != {(pair.id, pair.cell, pair.stored_digest) for pair in found} or not same_scenes:
+                findings.add("labels", f"{index_file(split)} does not match the shards")
+    except (CompbenchError, OSError, ValueError, LookupError) as error:
+        findings.add("labels", f"the test labels and the index cannot be compared with the shards: {error}")
+
+
+def _same_grouping(scene_numbers: dict[str, int], facts: Sequence[PairFacts]) -> bool:
+    links = {(scene_numbers[pair.id], pair.scene) for pair in facts if pair.id in scene_numbers}
+    return len(links) == len({number for number, _ in links}) == len({scene for _, scene in links})
+
+
+def check_balance(manifest: Manifest, facts: Sequence[PairFacts], findings: Findings) -> None:
+    scenes: defaultdict[str, list[PairFacts]] = defaultdict(list)
+    for pair in facts:
+        scenes[pair.scene].append(pair)
+    for scene, pairs in scenes.items():
+        counts = Counter(pair.cell for pair in pairs)
+        if odd := [f"{counts[cell]} of {name}" for cell, name in enumerate(manifest.grid.cells) if counts[cell] != 1]:
+            findings.add("balanced", f"scene {scene} has {', '.join(odd)}")
+        if len({(pair.source_digest, pair.regions_digest) for pair in pairs}) > 1:
+            findings.add("balanced", f"the pairs of scene {scene} differ in their source image or regions")
+    for split in SPLITS:
+        if (count := sum(pair.split == split for pair in facts)) != manifest.pairs[split]:
+            findings.add(
+                "balanced", f"{split} has {count:,} readable pairs, and the manifest says {manifest.pairs[split]:,}"
+            )
+
+
+def check_splits(facts: Sequence[PairFacts], findings: Findings) -> None:
+    keys: dict[str, Callable[[PairFacts], Hashable]] = {
+        "are one scene": lambda pair: pair.scene,
+        "are of one group": lambda pair: pair.group,
+        "have the same source image": lambda pair: pair.source_digest,
+    }
+    scenes = list({(pair.split, pair.scene, pair.group, pair.source_digest): pair for pair in facts}.values())
+    for relation, key in keys.items():
+        first: dict[Hashable, PairFacts] = {}
+        for scene in scenes:
+            _require_one_split(first.setdefault(key(scene), scene), scene, relation, findings)
+    lookalikes = Lookalikes()
+    photographs = [(scene, scene.perceptual_hash) for scene in scenes if scene.perceptual_hash is not None]
+    for scene, looks in photographs:
+        if (earlier := lookalikes.find(looks)) is not None:
+            _require_one_split(photographs[earlier][0], scene, "look like the same photograph", findings)
+        lookalikes.add(looks)
+
+    # A group cannot be divided, so large ones keep the shares from being exact.
+    slack = 2 * max(Counter(scene.group for scene in scenes).values(), default=0) + SHARE_TOLERANCE * len(scenes)
+    for split, tenths in SPLIT_TENTHS.items():
+        count = sum(scene.split == split for scene in scenes)
+        if count == 0 or abs(count - tenths / 10 * len(scenes)) > slack:
+            findings.add("disjoint", f"{split} has {count:,} of {len(scenes):,} scenes, not {10 * tenths}%")
+
+
+def _require_one_split(first: PairFacts, second: PairFacts, relation: str, findings: Findings) -> None:
+    if first.split != second.split:
+        findings.add("disjoint", f"{first.scene} in {first.split} and {second.scene} in {second.split} {relation}")
+
+
+def check_ids(facts: Sequence[PairFacts], findings: Findings) -> None:
+    for pair_id, count in Counter(pair.id for pair in facts).items():
+        if count > 1:
+            findings.add("ids", f"{count} pairs have the id {pair_id}")
+        if re.fullmatch(r"[\d.+-]+(e[+-]?\d+)?", pair_id, re.IGNORECASE):
+            findings.add("ids", f"a spreadsheet would take the id {pair_id} for a number")

@@ -1,0 +1,85 @@
+"""Writing samples to a tar or a Parquet file, and reading either from start to end."""
+
+import io
+import itertools
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from compbench.benchmark.samples import IMAGE_MEMBERS, MEMBERS, PARQUET_GROUP_ROWS
+
+LABEL_MEMBERS = ("support.cls", "operation.cls")
+
+Sample = tuple[str, Mapping[str, bytes | memoryview]]
+"""A pair's id, and its members by name. A label is a number in ASCII."""
+
+Spans = list[tuple[int, int]]
+"""The offset and length of each of `MEMBERS` in a tar."""
+
+
+def write_tar(path: Path, samples: Iterable[Sample]) -> list[Spans]:
+    """A bare `TarInfo` has no time and no owner, so the same samples give the same bytes."""
+    spans = []
+    with tarfile.TarFile(path, "w", format=tarfile.USTAR_FORMAT, copybufsize=2**22) as tar:
+        for pair_id, members in samples:
+            placed = {}
+            for name, content in members.items():
+                header = tarfile.TarInfo(f"{pair_id}.{name}")
+                header.size = len(content)
+                placed[name] = tar.offset + tarfile.BLOCKSIZE, header.size
+                tar.addfile(header, io.BytesIO(content))
+            spans.append([placed[name] for name in MEMBERS])
+    return spans
+
+
+def write_parquet(path: Path, samples: Iterable[Sample], url: str) -> None:
+    """The columns are those that `load_dataset` makes of a tar."""
+    import pyarrow
+    import pyarrow.parquet
+
+    image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
+    schema = pyarrow.schema(
+        dict.fromkeys(IMAGE_MEMBERS, image)
+        | dict.fromkeys(LABEL_MEMBERS, pyarrow.int64())
+        | dict.fromkeys(("json", "__key__", "__url__"), pyarrow.string())
+    )
+    rows = (
+        {name: {"bytes": bytes(members[name])} for name in IMAGE_MEMBERS}
+        | {name: int(members[name]) for name in LABEL_MEMBERS}
+        | {"json": str(members["json"], "utf-8"), "__key__": pair_id, "__url__": url}
+        for pair_id, members in samples
+    )
+    # PNGs are compressed already.
+    with pyarrow.parquet.ParquetWriter(
+        path, schema, compression="none", use_dictionary=False, write_statistics=False
+    ) as writer:
+        while group := list(itertools.islice(rows, PARQUET_GROUP_ROWS)):
+            writer.write_table(pyarrow.Table.from_pylist(group, schema))
+
+
+def read_samples(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    """Read a shard as other programs do, with no help from the index."""
+    return _read_tar(path) if path.suffix == ".tar" else _read_parquet(path)
+
+
+def _read_tar(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    with tarfile.TarFile(path) as tar:
+        for pair_id, headers in itertools.groupby(tar, lambda header: header.name.partition(".")[0]):
+            files = ((header.name.partition(".")[2], tar.extractfile(header)) for header in headers)
+            yield pair_id, {name: file.read() for name, file in files if file}
+
+
+def _read_parquet(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            for row in file.read_row_group(group, use_threads=False).to_pylist():
+                pair_id, _ = row.pop("__key__"), row.pop("__url__")
+                yield (
+                    pair_id,
+                    {
+                        name: cell["bytes"] if isinstance(cell, dict) else str(cell).encode()
+                        for name, cell in row.items()
+                    },
+                )

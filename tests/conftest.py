@@ -1,0 +1,45 @@
+import functools
+import os
+
+import hypothesis
+import pytest
+
+import compbench
+import inputs
+from helpers import build
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_caches(tmp_path_factory):
+    os.environ["COMPBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def source_inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    return {
+        "mujoco": None,
+        "shapes3d": inputs.write_shapes(folder / "3dshapes.h5", inputs.shapes_labels()),
+        "coco": inputs.write_coco(folder / "coco", 24),
+    }
+
+
+@pytest.fixture(scope="session")
+def built(source_inputs, tmp_path_factory):
+    """Build a small dataset of a recipe, once. Tests must not change it."""
+
+    @functools.cache
+    def build_once(recipe, scenes=20, **options):
+        source = source_inputs[compbench.load_recipe(recipe).source["kind"]]
+        return build(recipe, tmp_path_factory.mktemp("data"), source, scenes=scenes, **options)
+
+    return build_once
+
+
+@pytest.fixture(scope="session")
+def dataset(built):
+    """A 3 × 3 grid with 15 test scenes."""
+    return built("shapes3d", scenes=50)

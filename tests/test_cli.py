@@ -1,0 +1,112 @@
+import ast
+import importlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import compbench
+from compbench.baselines.readouts import READOUTS
+from compbench.generators.recipe import built_in_recipes
+from helpers import cli, error_of, noisy, predicted
+
+SPEC_KEYS = "injective many_to_one laundering_gap seen score collapse_rate slot_reuse grid_recovery"
+
+
+def without(modules, *arguments, cwd=None):
+    """Run a command as if these modules were not installed."""
+    script = f"import sys; sys.modules.update(dict.fromkeys({modules!r})); from compbench.cli import main; main()"
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+
+
+def test_the_demo_does_the_whole_job_without_torch(tmp_path):
+    process = without(["torch", "transformers"], "demo", cwd=tmp_path)
+    assert process.returncode == 0, process.stderr
+    (board,) = json.loads((tmp_path / "compbench-demo/site/leaderboard.json").read_text())["boards"]
+    factored, guess, flat = board["ranked"]
+    assert [each["method"] for each in board["ranked"]] == ["pixels-factored", "random-guess", "pixels-flat"]
+    assert factored["score"] > 0.7
+    assert guess["seen"] < 0.2
+    assert flat["injective"] == 0
+    assert flat["seen"] > 0.7
+    assert "compbench-demo/site/index.html" in process.stdout
+
+
+def test_generate_shows_progress_and_says_what_it_made_and_what_it_lacked(source_inputs, tmp_path):
+    process = cli("generate", "coco", "coco-vehicles", "--input", source_inputs["coco"], "--size", 32, cwd=tmp_path)
+    assert "data/coco: 24 scenes, 216 pairs" in process.stdout
+    assert "only 24 usable scenes, not 1,000" in process.stdout
+    assert "coco: shards: 100%" in process.stderr
+
+
+def test_score_prints_figures_grid_and_intervals_and_imports_nothing_heavy(dataset, tmp_path):
+    path = predicted(dataset, noisy(0.8)).save(tmp_path / "preds.json")
+    expected = compbench.score(path, dataset.folder)
+    heavy = ["mujoco", "torch", "datasets", "cv2", "h5py", "pyarrow"]
+    text = without(heavy, "score", path, "--data", dataset.folder.parent).stdout
+    assert "{:.3f}  {:.3f} to {:.3f}".format(expected.score, *expected.intervals["score"]) in text
+    wall = next(line for line in text.splitlines() if line.startswith("  wall"))
+    assert wall.split()[5] == f"{expected.cells['wall-pattern'].injective:.3f}"
+    figures = json.loads(without(heavy, "score", path, "--data", dataset.folder.parent, "--json").stdout)
+    for key in SPEC_KEYS.split():
+        assert figures[key] == getattr(expected, key)
+        assert figures["intervals"][key][0] <= figures[key] <= figures["intervals"][key][1]
+
+
+def test_an_incomplete_submission_is_marked(dataset, tmp_path):
+    path = predicted(dataset, noisy(0.8), folds=["wall-hue"]).save(tmp_path / "preds.json")
+    assert "INCOMPLETE" in cli("score", path, "--data", dataset.folder).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", "absent.json"], "absent.json: No such file"),
+        (["score", "."], "Is a directory"),
+        (["generate", "mujocco"], "Did you mean 'mujoco'"),
+        (["generate", "coco", "--input", "absent"], "does not exist"),
+        (["generate", "--scenes", "2", "--size", "32"], "too few scenes"),
+        (["generate", "--workers", "0"], "at least 1"),
+        (["generate", "--out", "/dev/null/data"], "Not a directory"),
+        (["verify", "."], "not a finished dataset"),
+        (["leaderboard", "."], "has no submissions"),
+    ],
+)
+def test_errors_are_brief_and_have_no_traceback(arguments, message, tmp_path):
+    assert message in error_of(cli(*arguments, cwd=tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("missing", "arguments", "extra"),
+    [
+        ("torch", ["run", "shapes3d", "--encoder", "pixels"], "baselines"),
+        ("transformers", ["run", "shapes3d", "--encoder", "random-vit"], "baselines"),
+        ("distributed", ["generate", "--scheduler", "tcp://127.0.0.1:1"], "distributed"),
+    ],
+)
+def test_a_missing_extra_says_what_to_install(missing, arguments, extra, tmp_path):
+    assert f'pip install ".[{extra}]"' in error_of(without([missing], *arguments, cwd=tmp_path))
+
+
+def test_the_help_lists_every_recipe_and_readout():
+    for command, names in (("generate", built_in_recipes()), ("run", READOUTS)):
+        text = "".join(cli(command, "--help").stdout.split())
+        assert [name for name in names if name not in text] == []
+
+
+def test_the_public_names_are_the_ones_that_type_checkers_see():
+    tree = ast.parse(Path(compbench.__file__).read_text("utf-8"))
+    declared = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
+    assert declared == set(dir(compbench)) - {"__version__"}
+    assert all(getattr(compbench, name).__name__ == name for name in declared)
+
+
+@pytest.mark.parametrize("package", ["benchmark", "generators", "baselines", "leaderboard"])
+def test_a_package_imports_only_itself_and_the_protocol(package):
+    folder = Path(importlib.import_module(f"compbench.{package}").__file__).parent
+    nodes = [node for path in folder.rglob("*.py") for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    assert {module.split(".")[1] for module in modules if module.startswith("compbench.")} == {package, "benchmark"}

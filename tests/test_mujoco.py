@@ -1,0 +1,103 @@
+import colorsys
+import ctypes.util
+
+import cv2
+import numpy as np
+import pytest
+
+import compbench
+from compbench.generators.scene import seeded
+from compbench.generators.sources.mujoco.layout import SHAPES, draw_layout
+from helpers import build, cli, error_of, scenes_of
+
+
+@pytest.fixture(scope="module")
+def rooms(built):
+    return built("mujoco", size=224)
+
+
+def median_hue(image, region):
+    return 360 * colorsys.rgb_to_hsv(*np.median(image[region], axis=0))[0]
+
+
+def degrees_apart(first, second):
+    return abs((first - second + 180) % 360 - 180)
+
+
+def test_each_region_shows_its_own_surface(rooms):
+    for scene in scenes_of(rooms).values():
+        pair = scene["pair"]
+        assert pair.regions.min() == 1
+        for label, surface in enumerate(rooms.grid.supports, 1):
+            expected = 360 * colorsys.rgb_to_hsv(*scene["layout"]["colours"][surface])[0]
+            assert degrees_apart(median_hue(pair.source, pair.regions == label), expected) < 4
+
+
+def test_material_edits_change_the_colour_as_recorded_and_keep_the_shading(rooms):
+    pairs = rooms.pairs("train")
+    for position, pair in enumerate(pairs):
+        metadata, region = pairs.metadata(position), pair.regions == pair.support + 1
+        assert metadata["edit"] == ("pixel" if metadata["operation"] == "pattern" else "material")
+        if metadata["edit"] == "material":
+            turn = metadata["parameters"].get("degrees", 180)
+            assert degrees_apart(median_hue(pair.edited, region), median_hue(pair.source, region) + turn) < 5
+            # Inverting the pixels would turn shadows into highlights.
+            brightness = [image[region].sum(axis=1) for image in (pair.source, pair.edited)]
+            assert metadata["support"] != "floor" or np.corrcoef(brightness)[0, 1] > 0.5
+
+
+def test_objects_are_wholly_in_view_cast_shadows_and_are_anti_aliased(rooms):
+    shadowed = 0
+    for scene in scenes_of(rooms).values():
+        pair = scene["pair"]
+        body = pair.regions == 3
+        assert body.sum() == body[1:-1, 1:-1].sum()
+        floor = pair.source[cv2.erode((pair.regions == 1).view(np.uint8), np.ones((5, 5))) > 0].sum(axis=1)
+        shadowed += floor.min() < 0.8 * np.median(floor)
+        # The pair is floor-hue: only blended pixels let it reach past the floor's own mask.
+        assert (pair.source != pair.edited)[pair.regions != 1].any()
+    assert shadowed >= 17
+
+
+def test_layouts_are_varied():
+    layouts = [draw_layout(seeded(0, number)) for number in range(200)]
+    assert {layout.body.shape for layout in layouts} == set(SHAPES)
+    assert np.ptp([layout.camera.azimuth_deg for layout in layouts]) > 60
+    assert np.ptp([layout.body.x for layout in layouts]) > 1
+
+
+def test_the_fingerprint_is_the_same_on_every_machine(rooms):
+    assert rooms.fingerprint == "08c7bc4861faa4d746d7227b92c6fa78db3a2717178382fb23d609a367c4ae15"
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="OSMesa is not installed")
+def test_it_falls_back_to_osmesa_and_gives_the_same_task(rooms, tmp_path):
+    no_egl = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/no/such/file.json", "MUJOCO_GL": ""}
+    assert cli("generate", "--scenes", 20, "--out", tmp_path, env=no_egl).returncode == 0
+    other = compbench.open_dataset(tmp_path / "mujoco")
+    assert other.manifest.versions["gl"].startswith("osmesa")
+    assert (other.fingerprint, other.answers.ids) == (rooms.fingerprint, rooms.answers.ids)
+
+
+def test_without_a_back_end_one_message_says_what_to_install(tmp_path):
+    no_egl = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/no/such/file.json", "MUJOCO_GL": "egl"}
+    process = cli("generate", "--scenes", 20, "--out", tmp_path, env=no_egl)
+    assert "apt-get install libegl1" in error_of(process)
+    assert process.stderr.count("apt-get") == 1
+    assert not (tmp_path / "mujoco").exists()
+
+
+def test_blur_gets_textured_rooms_and_supports_may_come_in_any_order(tmp_path):
+    recipe = tmp_path / "blurred.toml"
+    recipe.write_text('supports = ["object", "floor"]\noperations = ["blur", "hue"]\n[source]\nkind = "mujoco"')
+    made = build(recipe, tmp_path, scenes=8, size=224)
+    assert made.manifest.left_out == {}
+    for scene in scenes_of(made).values():
+        regions = scene["pair"].regions
+        assert (regions[0] == 0).all()
+        assert (regions[-1] == 2).all()
+        assert (regions == 1).any()
+
+
+def test_images_can_be_larger_than_mujocos_default_buffer(tmp_path):
+    assert build("mujoco", tmp_path, scenes=3, size=700).pairs("test")[0].source.shape == (700, 700, 3)

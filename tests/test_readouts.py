@@ -1,0 +1,174 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+import compbench
+from compbench.baselines.readouts import READOUTS, training
+
+
+def coarse_pixels(images):
+    return torch.nn.functional.pixel_unshuffle(2 * images[:, :, ::4, ::4] - 1, 2).flatten(2).transpose(1, 2)
+
+
+class Spy:
+    """A user's readout, which keeps what it is given."""
+
+    name = "spy"
+
+    def __init__(self, supervision):
+        self.supervision = supervision
+
+    def predict(self, tasks):
+        self.tasks = tasks
+        return [compbench.Prediction([0] * len(task.test), [0] * len(task.test)) for task in tasks]
+
+
+def tasks_for(dataset, supervision, seeds=1):
+    compbench.run(dataset, coarse_pixels, spy := Spy(supervision), seeds=seeds)
+    return spy.tasks
+
+
+def with_tokens(tasks, split, path, change):
+    """The same tasks, on a copy of one split's features that `change` has altered."""
+    features = getattr(tasks[0], split).features
+    tokens = np.fromfile(features.path, np.float16).reshape(-1, *features.token_shape)
+    change(tokens, features)
+    tokens.tofile(path)
+    copy = dataclasses.replace(features, path=path)
+    return [
+        dataclasses.replace(task, **{split: dataclasses.replace(getattr(task, split), features=copy)}) for task in tasks
+    ]
+
+
+def same(first, second):
+    return np.mean((first.support == second.support) & (first.operation == second.operation))
+
+
+@pytest.fixture
+def _brief(monkeypatch):
+    monkeypatch.setattr(training, "MIN_STEPS", 25)
+
+
+@pytest.fixture(scope="module")
+def planted(dataset, tmp_path_factory):
+    """Score a readout on tokens in which each support has its own patches, and each operation its own direction."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("planted")
+    looks, directions = rng.normal(size=(3, 12)), 1.5 * np.eye(12)[[0, 4, 8]] + 1.5 * np.eye(12)[[1, 5, 9]]
+    owner = np.arange(64) * 3 // 64
+
+    def plant(pairs):
+        def change(tokens, features):
+            tokens[:] = looks[owner] + 0.3 * rng.normal(size=tokens.shape)
+            edits = (owner == pairs.supports[:, None])[..., None] * directions[pairs.operations][:, None]
+            tokens[features.edited_rows] = tokens[features.source_rows] + edits + 0.1 * rng.normal(size=edits.shape)
+
+        return change
+
+    class Planted:
+        def __init__(self, inner):
+            self.inner, self.name, self.supervision = inner, inner.name, inner.supervision
+
+        def predict(self, tasks):
+            for split in ("train", "test"):
+                tasks = with_tokens(tasks, split, folder / split, plant(dataset.pairs(split)))
+            return self.inner.predict(tasks)
+
+    return lambda name: compbench.score(compbench.run(dataset, coarse_pixels, Planted(READOUTS[name]), seeds=1))
+
+
+@pytest.mark.parametrize("name", ["so-opf", "so-opf-learned", "so-opf-enhanced", "dense", "dense-enhanced", "linear"])
+def test_factored_readouts_name_the_held_out_cell_where_the_tokens_compose(name, planted):
+    result = planted(name)
+    assert result.score > 0.95
+    assert abs(result.laundering_gap) < 0.05
+    assert result.about["supervision"] == ("flat labels" if name == "so-opf-learned" else "axis labels")
+
+
+@pytest.mark.parametrize("name", ["mlp", "attention"])
+def test_flat_readouts_learn_the_seen_cells_only(name, planted):
+    result = planted(name)
+    assert result.seen > 0.95
+    assert result.injective < 0.05
+
+
+def test_the_bilinear_readout_learns_and_the_identity_control_does_not_compose(planted):
+    assert planted("bilinear").seen > 0.95
+    assert planted("so-opf-identity").score < 0.6
+
+
+@pytest.mark.usefixtures("_brief")
+@pytest.mark.parametrize("name", READOUTS)
+def test_the_held_out_cell_has_no_way_into_a_fit(name, dataset, tmp_path):
+    """Trained beside other folds that do read that cell, whose tokens are then replaced by large noise."""
+    readout, held_out = READOUTS[name], 4
+    tasks = poisoned = tasks_for(dataset, readout.supervision)[3:6]
+    for split in ("train", "validation"):
+
+        def poison(tokens, features, split=split):
+            rows = features.edited_rows[dataset.pairs(split).cells == held_out]
+            tokens[rows] = np.random.default_rng(0).normal(50, 100, tokens[rows].shape)
+
+        poisoned = with_tokens(poisoned, split, tmp_path / split, poison)
+    before, after = readout.predict(tasks), readout.predict(poisoned)
+    assert same(before[1], after[1]) == 1
+    assert min(same(before[0], after[0]), same(before[2], after[2])) < 1
+
+
+@pytest.mark.usefixtures("_brief")
+@pytest.mark.parametrize("name", ["so-opf", "so-opf-learned", "attention"])
+def test_fits_trained_together_match_fits_trained_alone(name, dataset):
+    tasks = tasks_for(dataset, READOUTS[name].supervision, seeds=2)[:4]
+    together = READOUTS[name].predict(tasks)
+    for task, prediction in zip(tasks, together, strict=True):
+        assert same(READOUTS[name].predict([task])[0], prediction) > 0.98
+    assert same(together[0], together[1]) < 1
+
+
+def test_flat_labels_come_without_axes_and_in_a_shuffled_order(dataset):
+    tasks, cells = tasks_for(dataset, "flat labels", seeds=2), dataset.pairs("train").cells
+    orders = set()
+    for number, task in enumerate(tasks):
+        assert task.label_axes is None
+        assert not hasattr(task.test, "labels")
+        links = sorted(set(zip(task.train.labels, cells[task.train.positions], strict=True)))
+        assert [label for label, _ in links] == list(range(8))
+        order = tuple(cell for _, cell in links)
+        assert set(order) == set(range(9)) - {number // 2}
+        assert list(order) != sorted(order)
+        assert number // 2 not in dataset.pairs("validation").cells[task.validation.positions]
+        orders.add(order)
+    assert len(orders) == len(tasks)
+
+
+def test_a_readout_of_the_users_gets_tokens_that_line_up_with_its_labels(dataset):
+    task, pairs = tasks_for(dataset, "axis labels")[0], dataset.fold("floor-hue").train
+    source, edited = task.train.tokens(slice(5))
+    assert np.array_equal(task.label_axes[task.train.labels], np.column_stack([pairs.supports, pairs.operations]))
+    for tokens, image in ((source[3], pairs[3].source), (edited[3], pairs[3].edited)):
+        assert torch.allclose(tokens, coarse_pixels(torch.tensor(image).permute(2, 0, 1)[None] / 255)[0], atol=1e-3)
+
+
+@pytest.mark.usefixtures("_brief")
+def test_a_grid_that_is_not_square(source_inputs, tmp_path):
+    recipe = 'supports = ["wall", "object"]\noperations = ["hue", "invert", "pattern"]\nscenes = 10\nsize = 64\n'
+    (tmp_path / "wide.toml").write_text(f'{recipe}[source]\nkind = "shapes3d"')
+    wide = compbench.generate(tmp_path / "wide.toml", tmp_path, input=source_inputs["shapes3d"], workers=1)
+    for name in READOUTS:
+        for fit in compbench.run(wide, coarse_pixels, name, seeds=1).fits:
+            assert set(fit.support.names) <= {0, 1}
+            assert set(fit.operation.names) <= {0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"readout": "so-opt"}, "Did you mean 'so-opf'"),
+        ({"readout": Spy("masks")}, "needs `name`"),
+        ({"seeds": 0}, "number of seeds"),
+    ],
+)
+def test_a_bad_request_is_explained(options, message, dataset):
+    with pytest.raises(compbench.CompbenchError, match=message):
+        compbench.run(dataset, coarse_pixels, **options)

@@ -1,0 +1,211 @@
+"""Each planted fault is caught. The checksums are made to fit, so that the check named is what catches it."""
+
+import hashlib
+import io
+import itertools
+import json
+import shutil
+import tarfile
+
+import numpy as np
+import PIL.Image
+import pytest
+
+import compbench
+from helpers import cli, error_of
+
+
+class Tampered:
+    def __init__(self, folder):
+        self.folder, self.shards = folder, {}
+        for path in sorted(folder.rglob("*.tar")):
+            with tarfile.open(path) as tar:
+                self.shards[path.relative_to(folder).as_posix()] = [
+                    {"id": key} | {header.name.partition(".")[2]: tar.extractfile(header).read() for header in headers}
+                    for key, headers in itertools.groupby(
+                        tar.getmembers(), lambda header: header.name.partition(".")[0]
+                    )
+                ]
+
+    def samples(self, prefix):
+        return [sample for path, samples in self.shards.items() if path.startswith(prefix) for sample in samples]
+
+    def scene(self, split):
+        name = metadata(self.samples(split)[0])["scene"]
+        return [sample for sample in self.samples(split) if metadata(sample)["scene"] == name]
+
+    def faults(self):
+        manifest = json.loads((self.folder / "manifest.json").read_text())
+        for shard in manifest["shards"]:
+            with tarfile.open(path := self.folder / shard["path"], "w", format=tarfile.USTAR_FORMAT) as tar:
+                for sample in self.shards[shard["path"]]:
+                    for name in list(sample)[1:]:
+                        header = tarfile.TarInfo(f"{sample['id']}.{name}")
+                        header.size = len(sample[name])
+                        tar.addfile(header, io.BytesIO(sample[name]))
+            shard.update(bytes=path.stat().st_size, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+        manifest["files"] = {
+            name: hashlib.sha256((self.folder / name).read_bytes()).hexdigest() for name in manifest["files"]
+        }
+        (self.folder / "manifest.json").write_text(json.dumps(manifest))
+        return {
+            check.name: " ".join(check.faults)
+            for check in compbench.verify(self.folder, workers=1).checks
+            if check.faults
+        }
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return shutil.copytree(built("coco", scenes=24).folder, tmp_path / "coco")
+
+
+def metadata(sample):
+    return json.loads(sample["json"])
+
+
+def describe(samples, **changes):
+    for sample in samples:
+        sample["json"] = json.dumps(metadata(sample) | changes).encode()
+
+
+def repaint(sample, member, change):
+    changed = change(np.array(PIL.Image.open(io.BytesIO(sample[member]))))
+    PIL.Image.fromarray(changed.astype(np.uint8)).save(content := io.BytesIO(), "PNG")
+    sample[member] = content.getvalue()
+
+
+def touch_a_corner(image):
+    image[0, 0] ^= 1
+    return image
+
+
+def copy_a_source_into_test(tampered, change):
+    source = tampered.scene("train")[0]["source.png"]
+    for sample in tampered.scene("test"):
+        sample["source.png"] = source
+        repaint(sample, "source.png", change)
+
+
+def swap_two_edits(tampered):
+    first, second = tampered.samples("train/person-hue")[0], tampered.samples("train/person-invert")
+    first["edited.png"] = next(each for each in second if metadata(each)["scene"] == metadata(first)["scene"])[
+        "edited.png"
+    ]
+
+
+def cell_of(sample):
+    return 3 * int(sample["support.cls"]) + int(sample["operation.cls"])
+
+
+def sort_test(key):
+    return lambda tampered: [samples.sort(key=key) for path, samples in tampered.shards.items() if "test" in path]
+
+
+def mislabel_the_answers(tampered):
+    path = tampered.folder / "test_labels.csv"
+    path.write_text(path.read_text().replace(",hue", ",invert", 1))
+
+
+PERSON_HUE = "train/person-hue"
+PLANTED = {
+    "a pixel outside the region": (
+        lambda t: repaint(t.samples(PERSON_HUE)[0], "edited.png", touch_a_corner),
+        "local",
+        "1 pixels change",
+    ),
+    "no edit": (
+        lambda t: [s.update({"edited.png": s["source.png"]}) for s in t.samples(PERSON_HUE)],
+        "visible",
+        "by 0.0 of 255",
+    ),
+    "no region": (lambda t: repaint(t.samples(PERSON_HUE)[0], "regions.png", np.zeros_like), "visible", "covers 0.00%"),
+    "a missing pair": (lambda t: t.shards[f"{PERSON_HUE}/00000-of-00001.tar"].pop(), "balanced", "0 of person-hue"),
+    "a marked source": (
+        lambda t: [repaint(s, "source.png", touch_a_corner) for s in t.samples(PERSON_HUE)],
+        "shortcuts",
+        "source image alone",
+    ),
+    "a scene in two splits": (
+        lambda t: describe(t.scene("test"), scene=metadata(t.scene("train")[0])["scene"]),
+        "disjoint",
+        "are one scene",
+    ),
+    "a group in two splits": (
+        lambda t: describe(t.scene("test") + t.scene("train"), group="g"),
+        "disjoint",
+        "of one group",
+    ),
+    "a picture in two splits": (
+        lambda t: copy_a_source_into_test(t, lambda image: image),
+        "disjoint",
+        "same source image",
+    ),
+    "a near copy in two splits": (
+        lambda t: copy_a_source_into_test(t, lambda image: image * 0.95),
+        "disjoint",
+        "look like the same",
+    ),
+    "a wrong class": (
+        lambda t: t.samples(PERSON_HUE)[0].update({"operation.cls": b"1"}),
+        "labels",
+        "its json says person-hue",
+    ),
+    "another operation's edit": (swap_two_edits, "labels", "is not the hue"),
+    "a wrong answer": (mislabel_the_answers, "labels", "test_labels.csv and the test shards disagree"),
+    "a stale index": (
+        lambda t: t.shards[f"{PERSON_HUE}/00000-of-00001.tar"].reverse(),
+        "labels",
+        "index/train.npy does not match",
+    ),
+    "a missing member": (lambda t: t.samples("test")[0].pop("regions.png"), "labels", "missing or extra: regions.png"),
+    "a broken image": (lambda t: t.samples("test")[0].update({"edited.png": b"PNG"}), "labels", "damaged"),
+    "a repeated id": (
+        lambda t: t.samples("train")[0].update(id=t.samples("test")[0]["id"]),
+        "ids",
+        "2 pairs have the id",
+    ),
+    "a numeric id": (lambda t: t.samples("train")[0].update(id="12e45"), "ids", "for a number"),
+    "the cell in the id": (
+        lambda t: [s.update(id=f"{s['id']}{cell_of(s)}") for s in t.samples("test")],
+        "shortcuts",
+        "of the id gives",
+    ),
+    "test sorted by cell": (sort_test(cell_of), "shortcuts", "gives the cell"),
+    "test in grid order": (sort_test(lambda s: (metadata(s)["scene"], cell_of(s))), "shortcuts", "gives the cell"),
+    "a forbidden licence": (
+        lambda t: describe(t.scene("test"), license="licenses/by-nc-nd/2.0"),
+        "licensed",
+        "forbids derivatives",
+    ),
+}
+
+
+def test_rewriting_the_shards_unchanged_plants_nothing(copy):
+    assert Tampered(copy).faults() == {}
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_planted_fault_is_named(fault, copy):
+    plant, check, message = PLANTED[fault]
+    plant(tampered := Tampered(copy))
+    faults = tampered.faults()
+    assert message in faults[check]
+    assert "files" not in faults
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda shard: shard.unlink(), "is missing"),
+        (lambda shard: shard.write_bytes(shard.read_bytes()[:20_000]), "does not have the checksum"),
+        (lambda shard: shard.write_bytes(shard.read_bytes()[:-1] + b"x"), "does not have the checksum"),
+        (lambda shard: shutil.copy(shard, shard.with_name("extra.tar")), "extra.tar is not in the manifest"),
+        (lambda shard: (shard.parents[1] / "README.md").write_text("edited"), "README.md does not have the checksum"),
+    ],
+)
+def test_the_command_names_a_damaged_file_and_fails(damage, message, copy):
+    damage(next(copy.glob("test/*.tar")))
+    process = cli("verify", copy)
+    assert message in process.stdout
+    assert "fails these checks: files" in error_of(process)
