@@ -34,7 +34,8 @@ def run(
     """
     if not isinstance(dataset, Dataset):
         dataset = Catalog(data).open(dataset)
-    if not 1 <= seeds <= (most := MAX_FITS // len(dataset.grid.cells)):
+    most = MAX_FITS // len(dataset.grid.cells)
+    if not 1 <= seeds <= most:
         raise CompbenchError(f"the number of seeds must be from 1 to {most:,}, not {seeds}.")
     readout = load_readout(readout)
     if not isinstance(encoder, Encoder):

@@ -18,6 +18,7 @@ from compbench.benchmark.files import digest, pretty_json, write_whole
 from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, SPLITS, Manifest, Shard, Split, Storage
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.samples import Index, index_file
+from compbench.benchmark.workers import Workers
 from compbench.generators.card import render_card
 from compbench.generators.croissant import describe_in_croissant
 from compbench.generators.preview import render_preview
@@ -26,7 +27,6 @@ from compbench.generators.selection import Selection
 from compbench.generators.shards import plan_shards, write_shard
 from compbench.generators.splits import deal
 from compbench.generators.spool import SceneRecord, Spool
-from compbench.generators.workers import Workers
 
 
 def assemble(selection: Selection, spool: Spool, folder: Path, storage: Storage, workers: Workers) -> None:

@@ -8,14 +8,15 @@ from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.files import PathLike, checksum
 from compbench.benchmark.manifest import Manifest, Storage
+from compbench.benchmark.workers import GO_ON, local_workers
 from compbench.generators.assembly import assemble
+from compbench.generators.cluster import cluster_workers
 from compbench.generators.destination import Destination
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe, load_recipe
 from compbench.generators.scene import Input
 from compbench.generators.selection import input_is_unchanged, select_scenes
 from compbench.generators.shards import SUFFIXES
 from compbench.generators.spool import Spool
-from compbench.generators.workers import GO_ON, cluster_workers, local_workers
 
 logger = logging.getLogger(__name__)
 

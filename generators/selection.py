@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from compbench.benchmark.likeness import Lookalikes
 from compbench.benchmark.manifest import InputRecord, Manifest
 from compbench.benchmark.progress import progress_bar
+from compbench.benchmark.workers import Workers
 from compbench.generators.recipe import Recipe
 from compbench.generators.scene import Candidate, Supply, UnusableError
 from compbench.generators.spool import Outcome, SceneRecord, Spool
-from compbench.generators.workers import Workers
 
 SCENES_PER_TASK = 8
 

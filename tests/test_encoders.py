@@ -6,7 +6,7 @@ import torch
 import transformers
 
 import compbench
-from tiny_models import FAMILIES, TEXT, TINY, saved
+from tiny_models import FAMILIES, TEXT, TINY, VISION, saved
 
 
 def noise(size=64):
@@ -64,11 +64,12 @@ def test_real_dinov2_matches_a_plain_transformers_call(built):
     assert tokens.shape == (1, 256, 384)
     assert torch.allclose(tokens.float(), expected.last_hidden_state[:, 1:], atol=0.02)
     halved = load("facebook/dinov2-small", precision="bfloat16").encode([pair.source])
-    assert 0 < (halved - tokens).float().norm() / tokens.float().norm() < 0.1
+    assert 0 < (halved - tokens).float().norm() / tokens.float().norm() < 0.05
 
 
 def test_remote_code_runs_only_when_asked(tmp_path):
-    folder, marker = saved("vit", tmp_path / "model"), tmp_path / "ran"
+    folder, marker = tmp_path / "model", tmp_path / "ran"
+    transformers.ViTModel(transformers.ViTConfig(**VISION)).save_pretrained(folder, save_original_format=False)
     (folder / "custom.py").write_text(
         f"open({str(marker)!r}, 'w').close()\nimport transformers\n"
         "class Config(transformers.ViTConfig):\n    model_type = 'custom'\n"

@@ -14,7 +14,7 @@ import pytest
 
 import compbench
 import inputs
-from compbench.generators import workers
+from compbench.benchmark import workers
 from helpers import COMMAND, build, cli, contents, error_of, wait_until
 
 SCENES = 120

@@ -12,6 +12,10 @@ def coarse_pixels(images):
     return torch.nn.functional.pixel_unshuffle(2 * images[:, :, ::4, ::4] - 1, 2).flatten(2).transpose(1, 2)
 
 
+def wide_pixels(images):
+    return images[:, :, ::4, ::4].reshape(len(images), 4, 192)
+
+
 class Spy:
     """A user's readout, which keeps what it is given."""
 
@@ -55,8 +59,8 @@ def _brief(monkeypatch):
 def planted(dataset, tmp_path_factory):
     """Score a readout on tokens in which each support has its own patches, and each operation its own direction."""
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("planted")
-    looks, directions = rng.normal(size=(3, 12)), 1.5 * np.eye(12)[[0, 4, 8]] + 1.5 * np.eye(12)[[1, 5, 9]]
-    owner = np.arange(64) * 3 // 64
+    looks, directions = rng.normal(size=(3, 192)), 1.5 * np.kron(np.eye(3), np.ones(64))
+    owner = np.arange(4) % 3
 
     def plant(pairs):
         def change(tokens, features):
@@ -75,7 +79,7 @@ def planted(dataset, tmp_path_factory):
                 tasks = with_tokens(tasks, split, folder / split, plant(dataset.pairs(split)))
             return self.inner.predict(tasks)
 
-    return lambda name: compbench.score(compbench.run(dataset, coarse_pixels, Planted(READOUTS[name]), seeds=1))
+    return lambda name: compbench.score(compbench.run(dataset, wide_pixels, Planted(READOUTS[name]), seeds=1))
 
 
 @pytest.mark.parametrize("name", ["so-opf", "so-opf-learned", "so-opf-enhanced", "dense", "dense-enhanced", "linear"])
@@ -93,9 +97,16 @@ def test_flat_readouts_learn_the_seen_cells_only(name, planted):
     assert result.injective < 0.05
 
 
-def test_the_bilinear_readout_learns_and_the_identity_control_does_not_compose(planted):
+def test_the_bilinear_readout_learns_the_seen_cells(planted):
     assert planted("bilinear").seen > 0.95
-    assert planted("so-opf-identity").score < 0.6
+
+
+@pytest.mark.usefixtures("_brief")
+def test_the_identity_control_is_right_only_when_the_last_cell_is_held_out(dataset):
+    tasks = tasks_for(dataset, "axis labels")[::8]
+    identity, factorial = (READOUTS[name].predict(tasks) for name in ("so-opf-identity", "so-opf"))
+    assert same(identity[0], factorial[0]) < 0.9
+    assert same(identity[1], factorial[1]) == 1
 
 
 @pytest.mark.usefixtures("_brief")
@@ -123,7 +134,7 @@ def test_fits_trained_together_match_fits_trained_alone(name, dataset):
     together = READOUTS[name].predict(tasks)
     for task, prediction in zip(tasks, together, strict=True):
         assert same(READOUTS[name].predict([task])[0], prediction) > 0.98
-    assert same(together[0], together[1]) < 1
+    assert min(same(together[0], other) for other in together) < 0.98
 
 
 def test_flat_labels_come_without_axes_and_in_a_shuffled_order(dataset):

@@ -1,7 +1,8 @@
 """Patch tokens from Hugging Face's vision transformers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -39,6 +40,8 @@ class VisionTransformer(torch.nn.Module):
         self.name, self.model, self.layer = name, model.eval(), layer
         self.register_buffer("mean", torch.tensor(normalisation[0]).reshape(-1, 1, 1))
         self.register_buffer("std", torch.tensor(normalisation[1]).reshape(-1, 1, 1))
+        if hasattr(model, "embeddings"):
+            model.embeddings.forward = partial(_in_float32, model.embeddings.forward)
         config = model.config
         if layer is not None and not -config.num_hidden_layers - 1 <= layer <= config.num_hidden_layers:
             raise CompbenchError(
@@ -77,6 +80,13 @@ class VisionTransformer(torch.nn.Module):
         if self.model.config.model_type == "vit_mae":  # It orders its patches by this noise.
             return {"pixel_values": images, "noise": torch.arange(across**2, device=images.device).expand(count, -1)}
         return {"pixel_values": images}
+
+
+def _in_float32(embed: Callable[..., Tensor], *arguments: Any, **options: Any) -> Tensor:
+    """bfloat16 cannot tell all 256 levels of a pixel apart, which on smooth renders quadruples the tokens' error."""
+    images = next(iter([*arguments, *options.values()]))
+    with torch.autocast(images.device.type, enabled=False):
+        return embed(*arguments, **options)
 
 
 def _not_a_vit(name: str, config: Any) -> CompbenchError:

@@ -13,18 +13,23 @@ UNCLAIMED_WEIGHT = 0.1
 
 
 def cell_posterior(logits: Tensor, log_link: Tensor) -> Tensor:
-    """Log-probabilities for training, in which a cell that no label claims is taken to be rare.
+    """Log-probabilities of the cells, for training: (fits, b, p, supports, operations)."""
+    return (logits.flatten(-2) + _log_prior(log_link)[:, None]).log_softmax(dim=-1).view_as(logits)
+
+
+def _log_prior(log_link: Tensor) -> Tensor:
+    """A cell is as frequent as labels claim it, and one that none claims is rare: (fits, 1, cells).
 
     Otherwise the model would have to explain that cell's absence itself, and would learn never to name it.
     """
-    claimed = log_link.detach().exp().sum(dim=1).clamp(max=1)
-    log_prior = (UNCLAIMED_WEIGHT + (1 - UNCLAIMED_WEIGHT) * claimed).log()
-    return (logits.flatten(-2) + log_prior[:, None, None]).log_softmax(dim=-1).view_as(logits)
+    claimed = log_link.exp().sum(dim=1, keepdim=True)
+    return (claimed + UNCLAIMED_WEIGHT * (1 - claimed).relu()).log()
 
 
 def core_loss(log_cells: Tensor, log_link: Tensor, labels: Tensor, routing: Tensor | None) -> Tensor:
     """Cross-entropy on the flat label, and a term that keeps every support slot in use."""
-    rows = log_link.take_along_dim(labels.clamp(min=0).flatten(1)[..., None], dim=1)
+    label_given_cell = log_link - _log_prior(log_link)  # Labels that crowd into one cell have to share it.
+    rows = label_given_cell.take_along_dim(labels.clamp(min=0).flatten(1)[..., None], dim=1)
     log_label = (log_cells.flatten(1, 2).flatten(2) + rows).logsumexp(dim=-1).view_as(labels)
     loss = -_mean_over_seen(log_label, labels)
     return loss if routing is None else loss + USAGE_WEIGHT * _unevenness(routing.mean(dim=(1, 3)))

@@ -3,12 +3,12 @@
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.files import PathLike, checksum
 from compbench.benchmark.progress import progress_bar
+from compbench.benchmark.workers import local_workers
 from compbench.generators.audit.findings import Audit, Findings
 from compbench.generators.audit.pairs import PairFacts, inspect_shard
 from compbench.generators.audit.shortcuts import audit_shortcuts
 from compbench.generators.audit.whole import check_balance, check_ids, check_lookup_files, check_splits
 from compbench.generators.shards import SUFFIXES
-from compbench.generators.workers import local_workers
 
 __all__ = ["Audit", "verify"]
 

@@ -1,34 +1,27 @@
-"""The processes that tasks run in: on this machine, or on a Dask cluster."""
+"""The processes that tasks run in."""
 
-import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
 
-from compbench import __version__
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.extras import optional_imports
 
 STALL_SECONDS = 600.0
 TASKS_AHEAD_PER_WORKER = 3
-CONNECT_SECONDS = 15
-MIN_CLUSTER_QUEUE = 256  # Enough to occupy workers that join later.
 GO_ON = "Run the same command again to go on from where it stopped."
 
 # There is a worker for each core already, so threads inside one only get in the way.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 T = TypeVar("T")
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -70,39 +63,6 @@ def local_workers(count: int | None) -> Iterator[Workers]:
         yield Workers(executor, TASKS_AHEAD_PER_WORKER * count, STALL_SECONDS)
     finally:
         executor.shutdown(kill_workers=True)
-
-
-@contextmanager
-def cluster_workers(address: str, shared_folder: Path) -> Iterator[Workers]:
-    """Dask does the scheduling, and runs a task again if its worker dies."""
-    with optional_imports():
-        import distributed
-
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise CompbenchError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        if not client.nthreads():
-            logger.info("Waiting for a worker to join %s.", address)
-        shared_folder.mkdir(parents=True, exist_ok=True)
-        try:
-            client.submit(_check_worker, __version__, shared_folder, pure=False).result()
-            client.run(_check_worker, __version__, shared_folder)
-            queue_length = max(MIN_CLUSTER_QUEUE, TASKS_AHEAD_PER_WORKER * sum(client.nthreads().values()))
-            # No limit on patience: workers may be waiting in a batch queue.
-            yield Workers(client.get_executor(pure=False), queue_length, None)
-        except (distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError) as error:
-            raise CompbenchError(f"the cluster lost a task ({type(error).__name__}). {GO_ON}") from None
-        except ModuleNotFoundError as error:
-            raise CompbenchError(f"a Dask worker lacks {error.name}. Install compbench on every worker.") from None
-
-
-def _check_worker(version: str, shared_folder: Path) -> None:
-    if version != __version__:
-        raise CompbenchError(f"a Dask worker has compbench {__version__}, not {version}. Install one version on all.")
-    if not shared_folder.is_dir():
-        raise CompbenchError(f"a Dask worker cannot see {shared_folder}. Put --out on a disk that all of them share.")
 
 
 def _follow_parent(parent: int) -> None:
