@@ -5,13 +5,16 @@ import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from compbench.benchmark.grid import Grid
 
 ANSWERS_FILE = "test_labels.csv"
+KEYS_FOLDER = "answer-keys"
 ANSWER_COLUMNS = ("id", "scene", "support", "operation")
 
 
@@ -25,12 +28,30 @@ class Answers:
     cells: NDArray[np.intp]
 
     @cached_property
-    def positions(self) -> dict[str, int]:
-        return {pair_id: position for position, pair_id in enumerate(self.ids)}
+    def by_scene(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The pairs' positions sorted by scene, and where in that order each scene starts."""
+        order = np.argsort(self.scenes, kind="stable")
+        return order, np.searchsorted(self.scenes[order], np.arange(self.scene_count + 1))
 
     @cached_property
     def scene_count(self) -> int:
         return int(self.scenes.max()) + 1
+
+
+class AnswerKey(msgspec.Struct, frozen=True):
+    """What the host of a private test keeps, outside the dataset's folder."""
+
+    format: int
+    dataset: str
+    fingerprint: str
+    seed: int
+    labels: str
+    """As `ANSWERS_FILE` would have them."""
+
+
+def usual_key_file(dataset_folder: Path, name: str, fingerprint: str) -> Path:
+    """Named by the fingerprint, so that no later dataset's key can replace it."""
+    return dataset_folder.parent / KEYS_FOLDER / f"{name}-{fingerprint[:12]}.json"
 
 
 def format_answers(grid: Grid, pairs: Iterable[tuple[str, str, int]]) -> str:

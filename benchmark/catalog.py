@@ -13,8 +13,8 @@ from compbench.benchmark.manifest import MANIFEST_FILE
 class Catalog:
     """The datasets in `data`, which may also be one dataset's own folder."""
 
-    def __init__(self, data: PathLike) -> None:
-        self.folder = Path(data)
+    def __init__(self, data: PathLike, key: PathLike | None = None) -> None:
+        self.folder, self._key = Path(data), key
         self._unreadable: list[str] = []
 
     @cached_property
@@ -22,7 +22,7 @@ class Catalog:
         datasets = []
         for manifest in sorted([*self.folder.glob(MANIFEST_FILE), *self.folder.glob(f"[!.]*/{MANIFEST_FILE}")]):
             try:
-                datasets.append(open_dataset(manifest.parent))
+                datasets.append(open_dataset(manifest.parent, self._key))
             except CompbenchError as error:  # It may be another tool's, so it matters only if nothing fits.
                 self._unreadable.append(str(error))
         return datasets
@@ -31,7 +31,7 @@ class Catalog:
         """Open a dataset that the user gave by name or by folder."""
         for folder in (self.folder / dataset, Path(dataset)):
             if (folder / MANIFEST_FILE).is_file():
-                return open_dataset(folder)
+                return open_dataset(folder, self._key)
         named = self._named(str(dataset))
         if len({found.fingerprint for found in named}) > 1:
             folders = ", ".join(str(found.folder) for found in named)
@@ -46,10 +46,10 @@ class Catalog:
         if name is not None:
             return self._named(name)[0]
         sample = {pair_id.strip().casefold() for pair_id in ids}
-        related = [dataset for dataset in self.datasets if not sample.isdisjoint(dataset.answers.positions)]
+        related = [dataset for dataset in self.datasets if not sample.isdisjoint(dataset.test_positions)]
         if not related:
             raise self._not_found("dataset with these ids", "Name it with --dataset")
-        return min(related, key=lambda dataset: len(sample.symmetric_difference(dataset.answers.positions)))
+        return min(related, key=lambda dataset: len(sample.symmetric_difference(dataset.test_positions)))
 
     def _named(self, name: str) -> list[Dataset]:
         named = [dataset for dataset in self.datasets if dataset.name == name.strip().casefold()]

@@ -7,14 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
-from compbench.benchmark.answers import ANSWERS_FILE, Answers, parse_answers
+from compbench.benchmark.answers import ANSWERS_FILE, AnswerKey, Answers, parse_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import PathLike
+from compbench.benchmark.files import PathLike, checksum
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.manifest import SPLITS, Manifest, Split, read_manifest
-from compbench.benchmark.samples import index_file
+from compbench.benchmark.samples import Index, index_file
 
 if TYPE_CHECKING:
     from compbench.benchmark.pairs import Pairs
@@ -34,6 +35,8 @@ class Fold:
 class Dataset:
     folder: Path
     manifest: Manifest = field(repr=False)
+    key: Path | None = None
+    """The answer key of a private test, or a folder that has it. By default, `answer-keys` beside the dataset."""
 
     @property
     def name(self) -> str:
@@ -48,8 +51,39 @@ class Dataset:
         return self.manifest.grid
 
     @cached_property
+    def test_ids(self) -> list[str]:
+        return [pair_id.decode() for pair_id in self._index("test")["id"].tolist()]
+
+    @cached_property
+    def test_positions(self) -> dict[str, int]:
+        return {pair_id: position for position, pair_id in enumerate(self.test_ids)}
+
+    @property
+    def key_file(self) -> Path:
+        usual = usual_key_file(self.folder.resolve(), self.name, self.fingerprint)
+        return usual if self.key is None else self.key / usual.name if self.key.is_dir() else self.key
+
+    @property
+    def has_answers(self) -> bool:
+        return not self.manifest.is_private or self.key_file.is_file()
+
+    @cached_property
     def answers(self) -> Answers:
-        return parse_answers(self.grid, self._read_checked(ANSWERS_FILE).decode())
+        labels = self.answer_key().labels if self.manifest.is_private else self._read_checked(ANSWERS_FILE).decode()
+        answers = parse_answers(self.grid, labels)
+        if answers.ids != self.test_ids:
+            raise _damaged(self.folder / index_file("test"))
+        return answers
+
+    def answer_key(self) -> AnswerKey:
+        if not self.has_answers:
+            raise CompbenchError(
+                f"{self.name} has a private test, and its answer key is not at {self.key_file}. "
+                "Only its host can score it; if that is you, put the key there or pass it with --key."
+            )
+        if checksum(self.key_file) != self.manifest.answer_key_sha256:
+            raise CompbenchError(f"{self.key_file} is not the answer key of {self.folder}, or it has been changed.")
+        return msgspec.json.decode(self.key_file.read_bytes(), type=AnswerKey)
 
     def pairs(self, split: Split) -> "Pairs":
         """All the pairs of a split, with the cells mixed. `test` is in the order of its shards."""
@@ -57,12 +91,11 @@ class Dataset:
 
         if split not in SPLITS:
             raise CompbenchError(f"unknown split {split!r}. Known: {', '.join(SPLITS)}")
-        entries = np.load(io.BytesIO(self._read_checked(index_file(split))))
         shards = tuple(self.folder / shard.path for shard in self.manifest.shards)
         for path, shard in zip(shards, self.manifest.shards, strict=True):
             if shard.split == split and (not path.is_file() or path.stat().st_size != shard.bytes):
                 raise _damaged(path)
-        return Pairs(self.grid, shards, entries)
+        return Pairs(self.grid, shards, self._index(split))
 
     def fold(self, held_out: str) -> Fold:
         cell = self.grid.cell_index(held_out)
@@ -82,6 +115,10 @@ class Dataset:
     def _splits(self) -> list["Pairs"]:
         return [self.pairs(split) for split in SPLITS]
 
+    def _index(self, split: Split) -> Index:
+        index: Index = np.load(io.BytesIO(self._read_checked(index_file(split))))
+        return index
+
     def _read_checked(self, name: str) -> bytes:
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""
@@ -97,6 +134,6 @@ def _damaged(path: Path) -> CompbenchError:
     )
 
 
-def open_dataset(folder: PathLike) -> Dataset:
+def open_dataset(folder: PathLike, key: PathLike | None = None) -> Dataset:
     """Open the folder that `compbench generate` made, such as `data/mujoco`."""
-    return Dataset(Path(folder).absolute(), read_manifest(Path(folder)))
+    return Dataset(Path(folder).absolute(), read_manifest(Path(folder)), None if key is None else Path(key).absolute())

@@ -58,6 +58,12 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     shards: list[Shard]
     files: dict[InnerPath, str]
     """The checksum of each file that is not a shard."""
+    answer_key_sha256: str | None = None
+    """Only a private test has one."""
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.recipe.get("private_test"))
 
     @property
     def grid(self) -> Grid:

@@ -31,6 +31,13 @@ class Figures(msgspec.Struct, frozen=True):
 METRICS: tuple[str, ...] = Figures.__struct_fields__
 
 
+class Readings(NamedTuple):
+    """What each pair's slots stand for under the injective maps. One past the last value means nothing."""
+
+    support: NDArray[np.uint8]
+    operation: NDArray[np.uint8]
+
+
 class _Outcomes(NamedTuple):
     """Each distinct (cell, support slot, operation slot) of a fit, sorted, and how often each draw has it."""
 
@@ -46,10 +53,12 @@ class _AxisMatch(NamedTuple):
     injective: Map
     many_to_one: Map
     reuse: NDArray[np.bool_]
+    meanings: NDArray[np.uint8]
+    """For each slot, its entry in `Readings`."""
 
 
-def fit_figures(fit: Fit, answers: Answers, scene_weights: Counts) -> NDArray[np.float64]:
-    """Weights of shape (scenes, draws) give figures of shape (metrics, draws)."""
+def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArray[np.float64], Readings]:
+    """Weights of shape (scenes, draws) give figures of shape (metrics, draws), and the first draw's readings."""
     cells, support_slots, operation_slots, counts = _count_outcomes(fit, answers, scene_weights)
     supports, operations = np.divmod(cells, len(answers.grid.operations))
     held = cells == fit.held_out
@@ -58,9 +67,10 @@ def fit_figures(fit: Fit, answers: Answers, scene_weights: Counts) -> NDArray[np
 
     hits = counts * (support.injective & operation.injective)
     lenient_hits = counts[held] * (support.many_to_one[held] & operation.many_to_one[held])
-    injective = _share(hits[held].sum(axis=0), counts[held].sum(axis=0))
-    many_to_one = _share(lenient_hits.sum(axis=0), counts[held].sum(axis=0))
-    seen = _share(hits[~held].sum(axis=0), counts[~held].sum(axis=0))
+    held_hits, held_pairs = hits[held].sum(axis=0), counts[held].sum(axis=0)
+    injective = _share(held_hits, held_pairs)
+    many_to_one = _share(lenient_hits.sum(axis=0), held_pairs)
+    seen = _share(hits.sum(axis=0) - held_hits, counts.sum(axis=0) - held_pairs)
 
     misses = counts - hits
     bounds = np.searchsorted(cells, np.arange(len(answers.grid.cells) + 1))
@@ -79,16 +89,18 @@ def fit_figures(fit: Fit, answers: Answers, scene_weights: Counts) -> NDArray[np
         "slot_reuse": support.reuse | operation.reuse,
         "grid_recovery": np.mean(recovered, axis=0),
     }
-    return np.array([figures[metric] for metric in METRICS], np.float64)
+    readings = Readings(support.meanings[fit.support.codes], operation.meanings[fit.operation.codes])
+    return np.array([figures[metric] for metric in METRICS], np.float64), readings
 
 
 def _count_outcomes(fit: Fit, answers: Answers, scene_weights: Counts) -> _Outcomes:
     shape = len(answers.grid.cells), len(fit.support.names), len(fit.operation.names)
-    codes = np.ravel_multi_index((answers.cells, fit.support.codes, fit.operation.codes), shape)
-    distinct, outcome_of_pair = np.unique(codes, return_inverse=True)
-    by_scene = scipy.sparse.csr_array(
-        (np.ones(len(codes), np.float32), (outcome_of_pair, answers.scenes)),
-        shape=(len(distinct), answers.scene_count),
+    codes = (answers.cells * shape[1] + fit.support.codes) * shape[2] + fit.operation.codes
+    occurs = np.bincount(codes) > 0
+    distinct, outcomes = np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[codes]
+    order, bounds = answers.by_scene
+    by_scene = scipy.sparse.csc_array(
+        (np.ones(len(codes), np.float32), outcomes[order], bounds), shape=(len(distinct), answers.scene_count)
     )
     cells, support_slots, operation_slots = np.unravel_index(distinct, shape)
     return _Outcomes(cells, support_slots, operation_slots, by_scene @ scene_weights)
@@ -103,7 +115,9 @@ def _match_axis(
     table = (membership.astype(np.float32) @ counts).reshape(*shape, -1)
     many_to_one = many_to_one_map(table)
     injective = injective_map(table, many_to_one)
-    return _AxisMatch(injective[values, slots], many_to_one[values, slots], shares_a_slot(many_to_one))
+    first = injective[..., 0]
+    meanings = np.where(first.any(axis=0), first.argmax(axis=0), shape[0]).astype(np.uint8)
+    return _AxisMatch(injective[values, slots], many_to_one[values, slots], shares_a_slot(many_to_one), meanings)
 
 
 def _share(part: NDArray[np.floating], whole: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.images import Image, Regions, decode_image, decode_regions
-from compbench.benchmark.samples import IMAGE_MEMBERS, Index, Member, read_members
+from compbench.benchmark.samples import HIDDEN, IMAGE_MEMBERS, Index, Member, read_members
 
 DECODE_THREADS = 4
 PAIRS_PER_DECODE = 8
 
 
 class Pair(NamedTuple):
-    """A source image and one edit of it. torch's default collation makes batches of these."""
+    """A source image and one edit of it. torch's default collation makes batches of these.
+
+    In a private test the labels are -1, and `regions` is all 0.
+    """
 
     id: str
     source: Image
@@ -53,11 +56,11 @@ class Pairs(Sequence[Pair]):
 
     @property
     def supports(self) -> NDArray[np.intp]:
-        return self.cells // len(self.grid.operations)
+        return np.where(self.cells == HIDDEN, HIDDEN, self.cells // len(self.grid.operations))
 
     @property
     def operations(self) -> NDArray[np.intp]:
-        return self.cells % len(self.grid.operations)
+        return np.where(self.cells == HIDDEN, HIDDEN, self.cells % len(self.grid.operations))
 
     def select(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         """The pairs that a slice, a boolean mask or an array of positions picks."""
@@ -90,13 +93,10 @@ class Pairs(Sequence[Pair]):
             return self.select(position)
         entry = self.entries[position]
         source, edited, regions = self.stored(position, *IMAGE_MEMBERS)
-        return Pair(
-            entry["id"].decode(),
-            decode_image(source),
-            decode_image(edited),
-            decode_regions(regions),
-            *self.grid.axes_of(int(entry["cell"])),
-        )
+        common = entry["id"].decode(), decode_image(source), decode_image(edited)
+        if entry["cell"] == HIDDEN:
+            return Pair(*common, np.zeros(common[1].shape[:2], np.uint8), HIDDEN, HIDDEN)
+        return Pair(*common, decode_regions(regions), *self.grid.axes_of(int(entry["cell"])))
 
     def __iter__(self) -> Iterator[Pair]:
         """Decode a little ahead on threads, as OpenCV releases the GIL."""

@@ -14,13 +14,14 @@ Member = Literal["source.png", "edited.png", "regions.png", "json"]
 IMAGE_MEMBERS: tuple[Member, ...] = ("source.png", "edited.png", "regions.png")
 MEMBERS: tuple[Member, ...] = (*IMAGE_MEMBERS, "json")
 ID_LENGTH = 17
+HIDDEN = -1  # The label of a pair in a private test.
 PARQUET_GROUP_ROWS = 8  # A random read costs one whole row group.
 
 INDEX_ROW = np.dtype(
     [
         ("id", f"S{ID_LENGTH}"),
         ("scene", "<u4"),
-        ("cell", "u1"),
+        ("cell", "<i2"),
         ("shard", "<u4"),  # Its place in the manifest's list.
         ("row", "<u4"),
         ("spans", "<u4", (len(MEMBERS), 2)),  # The offset and length of each member in a tar.
@@ -34,7 +35,7 @@ def index_file(split: Split) -> str:
 
 
 def read_members(shard: Path, entry: np.void, members: Sequence[Member]) -> list[bytes]:
-    """Read the stored bytes of one pair. No handle is kept, so any thread or process may call this."""
+    """Read a pair's stored bytes, empty for a member that it lacks. Any thread or process may call this."""
     if shard.suffix == ".parquet":
         return _read_from_parquet(shard, int(entry["row"]), members)
     spans = entry["spans"].tolist()
@@ -55,7 +56,7 @@ def _read_from_parquet(shard: Path, row: int, members: Sequence[Member]) -> list
     with pyarrow.parquet.ParquetFile(shard, metadata=footer, memory_map=True, pre_buffer=False) as file:
         table = file.read_row_group(group, columns=list(members), use_threads=False)
     values = [table[member][place].as_py() for member in members]
-    return [value.encode() if isinstance(value, str) else value["bytes"] for value in values]
+    return [value["bytes"] if isinstance(value, dict) else (value or "").encode() for value in values]
 
 
 @lru_cache(maxsize=256)

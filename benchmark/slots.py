@@ -1,9 +1,10 @@
 """Slots: a model's anonymous outputs on one axis."""
 
+import contextlib
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,13 +40,18 @@ def canonical(text: str) -> Slot:
     return text
 
 
-def encode_slots(values: Sequence[object], place: Place) -> Slots:
+def encode_slots(values: Sequence[Any], place: Place) -> Slots:
+    with contextlib.suppress(TypeError, ValueError):
+        small = np.frombuffer(bytes(values), np.uint8)  # The usual case, at a fifth of the cost.
+        occurs = np.bincount(small) > 0
+        if occurs.sum() <= MAX_SLOTS:
+            return Slots(tuple(np.flatnonzero(occurs).tolist()), (np.cumsum(occurs) - 1).astype(np.uint8)[small])
     try:
         spellings = set(values)
     except TypeError:
-        spellings = set()
-    if not spellings:
-        raise CompbenchError("it holds lists, not slots. Give one integer or string for each pair, such as the argmax.")
+        raise CompbenchError(
+            "it holds lists, not slots. Give one integer or string for each pair, such as the argmax."
+        ) from None
     slots = {}
     for value in spellings:
         try:

@@ -41,7 +41,7 @@ class Submission:
         self.method = method.strip()
         self.about = dict(about or {})
         self._fits: dict[tuple[int, int], Fit] = {}
-        self._last_ids = dataset.answers.ids
+        self._last_ids = dataset.test_ids
         self._last_order = np.arange(len(self._last_ids))
         if not 0 < len(self.method) <= MAX_METHOD_LENGTH or not self.method.isprintable():
             raise CompbenchError(
@@ -89,7 +89,7 @@ class Submission:
                 "dataset": self.dataset.name,
                 "fingerprint": self.dataset.fingerprint,
                 "about": self.about,
-                "ids": self.dataset.answers.ids,
+                "ids": self.dataset.test_ids,
                 "fits": [
                     {
                         "held_out": self.dataset.grid.cells[fit.held_out],
@@ -123,10 +123,9 @@ def _as_list(values: Iterable[Any]) -> list[Any]:
 
 
 def _locate(ids: Sequence[str], dataset: Dataset, place: Place) -> NDArray[np.intp]:
-    answers = dataset.answers
-    order = [-1] * len(answers.ids)
+    order = [-1] * len(dataset.test_ids)
     for position, given in enumerate(ids):
-        pair = answers.positions.get(str(given).strip().casefold())
+        pair = dataset.test_positions.get(str(given).strip().casefold())
         if pair is None:
             raise CompbenchError(
                 f"the id {quoted(given)} at {place(position)} is not a test pair of {dataset.name}. "
@@ -141,7 +140,7 @@ def _locate(ids: Sequence[str], dataset: Dataset, place: Place) -> NDArray[np.in
     if len(ids) < len(order):
         raise CompbenchError(
             f"{len(order) - len(ids):,} of {len(order):,} test ids are missing, such as "
-            f"{answers.ids[order.index(-1)]!r}. Every fit predicts the whole test split, seen cells too."
+            f"{dataset.test_ids[order.index(-1)]!r}. Every fit predicts the whole test split, seen cells too."
         )
     return np.array(order)
 

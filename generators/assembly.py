@@ -5,23 +5,24 @@ import io
 import platform
 from collections import Counter
 from importlib.metadata import version
-from pathlib import Path
 
 import cv2
 import msgspec
 import numpy as np
 
 from compbench import __version__
-from compbench.benchmark.answers import ANSWERS_FILE, format_answers
+from compbench.benchmark.answers import ANSWERS_FILE, AnswerKey, format_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import digest, pretty_json, write_whole
-from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, SPLITS, Manifest, Shard, Split, Storage
+from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, SPLITS, Manifest, Split, Storage
 from compbench.benchmark.progress import progress_bar
-from compbench.benchmark.samples import Index, index_file
+from compbench.benchmark.samples import HIDDEN, Index, index_file
 from compbench.benchmark.workers import Workers
 from compbench.generators.card import render_card
 from compbench.generators.croissant import describe_in_croissant
+from compbench.generators.destination import Destination
 from compbench.generators.preview import render_preview
+from compbench.generators.privacy import write_secret
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe
 from compbench.generators.selection import Selection
 from compbench.generators.shards import plan_shards, write_shard
@@ -29,8 +30,8 @@ from compbench.generators.splits import deal
 from compbench.generators.spool import SceneRecord, Spool
 
 
-def assemble(selection: Selection, spool: Spool, folder: Path, storage: Storage, workers: Workers) -> None:
-    recipe = spool.recipe
+def assemble(selection: Selection, spool: Spool, destination: Destination, storage: Storage, workers: Workers) -> None:
+    recipe, folder = spool.recipe, destination.draft
     splits = deal(selection.scenes)
     if not all(splits.values()):
         raise _too_few(selection, recipe)
@@ -41,12 +42,23 @@ def assemble(selection: Selection, spool: Spool, folder: Path, storage: Storage,
         for task in tasks:
             written.append(workers.result(task))
             bar.update()
-    files |= _lookup_files(written, splits, recipe)
+    indexes = {split: np.concatenate([rows for shard, rows in written if shard.split == split]) for split in SPLITS}
+    labels = _test_labels(indexes["test"], splits, recipe)
+    fingerprint = digest(recipe.identity, [(scene.key, scene.digest) for scene in selection.scenes])
+    key_sha256 = None
+    if recipe.private_test:
+        indexes["test"]["cell"] = HIDDEN
+        key = pretty_json(AnswerKey(FORMAT, recipe.name, fingerprint, recipe.seed, labels))
+        write_secret(usual_key_file(destination.folder, recipe.name, fingerprint), key)
+        key_sha256 = _sha256(key)
+    else:
+        files[ANSWERS_FILE] = labels.encode()
+    files |= {index_file(split): _index_bytes(index, split) for split, index in indexes.items()}
 
     manifest = Manifest(
         format=FORMAT,
         name=recipe.name,
-        fingerprint=digest(recipe.identity, [(scene.key, scene.digest) for scene in selection.scenes]),
+        fingerprint=fingerprint,
         generator_version=GENERATOR_VERSION,
         recipe=recipe.to_dict(),
         supports=recipe.supports,
@@ -55,36 +67,32 @@ def assemble(selection: Selection, spool: Spool, folder: Path, storage: Storage,
         storage=storage,
         input=selection.input,
         scenes={split: len(scenes) for split, scenes in splits.items()},
-        pairs={split: len(scenes) * len(recipe.grid.cells) for split, scenes in splits.items()},
+        pairs={split: len(index) for split, index in indexes.items()},
         left_out=_by_frequency(selection.left_out),
         licenses=_by_frequency(Counter(scene.license for scene in selection.scenes)),
         versions=_versions(selection, recipe),
         shards=[shard for shard, _ in written],
-        files={},
+        files={name: _sha256(content) for name, content in files.items()},
+        answer_key_sha256=key_sha256,
     )
     files["README.md"] = render_card(manifest).encode()
-    files["croissant.json"] = pretty_json(describe_in_croissant(manifest, _sha256(files[ANSWERS_FILE])))
+    files["croissant.json"] = pretty_json(describe_in_croissant(manifest))
     for name, content in files.items():
         write_whole(folder / name, content)
     manifest = msgspec.structs.replace(manifest, files={name: _sha256(files[name]) for name in sorted(files)})
     write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
 
 
-def _lookup_files(
-    written: list[tuple[Shard, Index]], splits: dict[Split, list[SceneRecord]], recipe: Recipe
-) -> dict[str, bytes]:
+def _test_labels(index: Index, splits: dict[Split, list[SceneRecord]], recipe: Recipe) -> str:
     keys = [scene.key for scenes in splits.values() for scene in scenes]
-    files = {}
-    for split in SPLITS:
-        index = np.concatenate([rows for shard, rows in written if shard.split == split])
-        if split == "test":
-            pairs = ((row[0].decode(), keys[row[1]], row[2]) for row in index[["id", "scene", "cell"]].tolist())
-            files[ANSWERS_FILE] = format_answers(recipe.grid, pairs).encode()
-        else:
-            index = index[np.argsort(index["id"])]  # Mixes the cells, which have a shard each.
-        np.save(buffer := io.BytesIO(), index)
-        files[index_file(split)] = buffer.getvalue()
-    return files
+    rows = index[["id", "scene", "cell"]].tolist()
+    return format_answers(recipe.grid, ((pair_id.decode(), keys[scene], cell) for pair_id, scene, cell in rows))
+
+
+def _index_bytes(index: Index, split: Split) -> bytes:
+    """Sorting by id mixes the cells, which outside `test` have a shard each."""
+    np.save(buffer := io.BytesIO(), index if split == "test" else index[np.argsort(index["id"])])
+    return buffer.getvalue()
 
 
 def _versions(selection: Selection, recipe: Recipe) -> dict[str, str]:

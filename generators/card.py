@@ -1,6 +1,5 @@
 """The dataset card: the header that `load_dataset` reads, and the datasheet below it."""
 
-import re
 import tomllib
 from importlib.resources import files
 from typing import Any
@@ -11,6 +10,7 @@ import yaml
 
 from compbench.benchmark.files import digest
 from compbench.benchmark.manifest import Manifest
+from compbench.benchmark.markup import markdown_text
 from compbench.benchmark.samples import IMAGE_MEMBERS
 from compbench.generators.operations import OPERATIONS
 from compbench.generators.shards import SUFFIXES
@@ -47,7 +47,7 @@ def render_card(manifest: Manifest) -> str:
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
-    environment.filters |= {"plain": _plain, "count": "{:,}".format}
+    environment.filters |= {"plain": markdown_text, "count": "{:,}".format}
     template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
     operations = {name: OPERATIONS[name].summary for name in manifest.operations}
     body = template.render(
@@ -60,11 +60,6 @@ def render_card(manifest: Manifest) -> str:
 class _Unaliased(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
-
-
-def _plain(text: str) -> str:
-    """Keep a user's text from being read as Markdown, HTML or a link."""
-    return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)|(?<=www)\.|^[-+=]", r"\\\g<0>", " ".join(text.split()))
 
 
 def _header(manifest: Manifest, sheet: Datasheet) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def write_tar(path: Path, samples: Iterable[Sample]) -> list[Spans]:
                 header.size = len(content)
                 placed[name] = tar.offset + tarfile.BLOCKSIZE, header.size
                 tar.addfile(header, io.BytesIO(content))
-            spans.append([placed[name] for name in MEMBERS])
+            spans.append([placed.get(name, (0, 0)) for name in MEMBERS])
     return spans
 
 
@@ -44,8 +44,8 @@ def write_parquet(path: Path, samples: Iterable[Sample], url: str) -> None:
         | dict.fromkeys(("json", "__key__", "__url__"), pyarrow.string())
     )
     rows = (
-        {name: {"bytes": bytes(members[name])} for name in IMAGE_MEMBERS}
-        | {name: int(members[name]) for name in LABEL_MEMBERS}
+        {name: {"bytes": bytes(members[name])} for name in IMAGE_MEMBERS if name in members}
+        | {name: int(members[name]) for name in LABEL_MEMBERS if name in members}
         | {"json": str(members["json"], "utf-8"), "__key__": pair_id, "__url__": url}
         for pair_id, members in samples
     )
@@ -81,5 +81,6 @@ def _read_parquet(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
                     {
                         name: cell["bytes"] if isinstance(cell, dict) else str(cell).encode()
                         for name, cell in row.items()
+                        if cell is not None
                     },
                 )

@@ -33,13 +33,16 @@ _MEDIA_TYPES = {"webdataset": "application/x-tar", "parquet": "application/x-par
 _MEMBER_TYPES = dict.fromkeys(IMAGE_MEMBERS, "sc:ImageObject") | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
 
 
-def describe_in_croissant(manifest: Manifest, answers_sha256: str) -> Json:
+def describe_in_croissant(manifest: Manifest) -> Json:
     """It has no date, so that the same recipe gives the same bytes."""
     sheet, common = datasheet(manifest), common_texts()
-    shards = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
-    file_sets, pairs = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns()
-    answers = {"fileObject": {"@id": ANSWERS_FILE}}
-    test_labels = {name: ("sc:Text", answers | {"extract": {"column": name}}) for name in ANSWER_COLUMNS}
+    files = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
+    file_sets, record_sets = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns()
+    if not manifest.is_private:
+        files.append(_file(ANSWERS_FILE, "text/csv", manifest.files[ANSWERS_FILE]))
+        answers = {"fileObject": {"@id": ANSWERS_FILE}}
+        columns = {name: ("sc:Text", answers | {"extract": {"column": name}}) for name in ANSWER_COLUMNS}
+        record_sets.append(_record_set("test_labels", columns))
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -62,8 +65,8 @@ def describe_in_croissant(manifest: Manifest, answers_sha256: str) -> Json:
             "prov:label": f"compbench {manifest.versions['compbench']} generate",
             "sc:description": f"From {manifest.input.origin}. {sheet.method}",
         },
-        "distribution": [*shards, _file(ANSWERS_FILE, "text/csv", answers_sha256), *file_sets],
-        "recordSet": [_record_set("test_labels", test_labels), *pairs],
+        "distribution": files + file_sets,
+        "recordSet": record_sets,
     }
 
 

@@ -18,6 +18,7 @@ class Destination:
         # Beside the folder, so that a rename moves the data into place.
         self._work = self.folder.with_name(f".{self.folder.name}.unfinished")
         self.spool = self._work / "scenes"
+        self.secret = self._work / "secret"
         self.draft = self._work / "draft"
         self._replaced = self._work / "replaced"
 

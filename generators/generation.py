@@ -4,6 +4,8 @@ import errno
 import logging
 from pathlib import Path
 
+import msgspec
+
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.files import PathLike, checksum
@@ -12,6 +14,7 @@ from compbench.benchmark.workers import GO_ON, local_workers
 from compbench.generators.assembly import assemble
 from compbench.generators.cluster import cluster_workers
 from compbench.generators.destination import Destination
+from compbench.generators.privacy import secret_seed
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe, load_recipe
 from compbench.generators.scene import Input
 from compbench.generators.selection import input_is_unchanged, select_scenes
@@ -59,9 +62,11 @@ def generate(
                 destination.discard_work()
                 return open_dataset(folder)
             with cluster_workers(scheduler, destination.spool) if scheduler else local_workers(workers) as pool:
+                if recipe.private_test:
+                    recipe = msgspec.structs.replace(recipe, seed=secret_seed(destination.secret))
                 spool = Spool(destination.spool, recipe)
                 selection = select_scenes(recipe.settings.open(recipe, given), spool, pool)
-                assemble(selection, spool, destination.draft, storage, pool)
+                assemble(selection, spool, destination, storage, pool)
             destination.publish()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -84,6 +89,8 @@ def _difference(destination: Destination, recipe: Recipe, given: Input, storage:
         return f"is stored as {manifest.storage}"
     if not _is_whole(destination.folder, manifest):
         return "has missing or damaged files"
+    if recipe.private_test:
+        recipe = msgspec.structs.replace(recipe, seed=open_dataset(destination.folder).answer_key().seed)
     if not input_is_unchanged(recipe.settings.open(recipe, given), recipe, manifest):
         return "was made from other input files"
     return None

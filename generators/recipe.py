@@ -41,6 +41,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     """None means every usable one."""
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 0
     size: Annotated[int, msgspec.Meta(ge=32, le=2048)] = 224
+    private_test: bool = False
+    """Hide the test labels. `generate` then replaces the seed with a secret one."""
 
     @cached_property
     def grid(self) -> Grid:
@@ -55,11 +57,18 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def identity(self) -> dict[str, Any]:
         """All that a scene's pairs depend on, besides the scene. Defaults are left out, so keys can be added."""
         fields = {key: value for key, value in self.to_dict().items() if key not in ("description", "scenes")}
-        return fields | {"versions": [GENERATOR_VERSION, self.settings.version]}
+        return (
+            fields
+            | ({"seed": self.seed} if self.private_test else {})
+            | {"versions": [GENERATOR_VERSION, self.settings.version]}
+        )
 
     def to_dict(self) -> dict[str, Any]:
+        """As it is published, so without a secret seed."""
         source = {"kind": self.source["kind"], **msgspec.to_builtins(self.settings)}
         fields = msgspec.to_builtins(self) | {"source": source}
+        if self.private_test:
+            fields.pop("seed", None)
         return msgspec.json.decode(msgspec.json.encode(fields), type=dict[str, Any])
 
 
@@ -74,10 +83,11 @@ def load_recipe(
     seed: int | None = None,
     size: int | None = None,
     licenses: str | None = None,
+    private_test: bool | None = None,
 ) -> Recipe:
     """Read a built-in recipe by name, or a TOML file. Arguments that are given replace the recipe's own."""
     path = _locate(recipe)
-    given = {"scenes": scenes, "seed": seed, "size": size}
+    given = {"scenes": scenes, "seed": seed, "size": size, "private_test": private_test}
     try:
         table = _lowercased(tomllib.loads(read_text(path, MAX_RECIPE_BYTES)))
         table.setdefault("name", path.stem.lower())
@@ -139,6 +149,8 @@ def _checked(recipe: Recipe) -> Recipe:
     for axis in (recipe.supports, recipe.operations):
         if len(set(axis)) < len(axis):
             raise CompbenchError(f"a name is listed twice in {list(axis)}.")
+    if recipe.private_test and recipe.seed:
+        raise CompbenchError("a private test draws a secret seed of its own. Leave the seed out.")
     _require_known("support", recipe.supports, recipe.settings.supports())
     _require_known("operation", recipe.operations, OPERATIONS)
     _require_known("entry in material_operations", recipe.material_operations, recipe.operations)

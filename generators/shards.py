@@ -11,6 +11,7 @@ from compbench.benchmark.files import checksum, replacing
 from compbench.benchmark.manifest import Shard, Split, Storage
 from compbench.benchmark.samples import INDEX_ROW, Index
 from compbench.generators.containers import Sample, write_parquet, write_tar
+from compbench.generators.privacy import secret_cells, without_labels
 from compbench.generators.recipe import Recipe
 from compbench.generators.spool import SceneRecord, Spool
 
@@ -25,31 +26,32 @@ class ShardPlan(NamedTuple):
     number: int
     path: str
     split: Split
-    cells: Sequence[int]
     scenes: Sequence[SceneRecord]
+    cells: Sequence[Sequence[int]]
+    """For each scene, the cells whose pairs go in."""
     first_scene: int
     """The number of the first scene, counting through all the splits."""
 
 
 def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage: Storage) -> list[ShardPlan]:
-    cells = range(len(recipe.grid.cells))
     max_pairs = min(MAX_PAIRS_PER_SHARD, PIXELS_PER_SHARD // recipe.size**2)
     plans: list[ShardPlan] = []
     first_scene = 0
     for split, scenes in splits.items():
-        folders: dict[str, Sequence[int]]
+        folders: dict[str, Sequence[Sequence[int]]]
         if split == "test":
-            folders = {split: cells}
+            every_cell = [range(len(recipe.grid.cells))] * len(scenes)
+            folders = {split: secret_cells(scenes, recipe) if recipe.private_test else every_cell}
             enough_for_loaders = min(MIN_TEST_SHARDS, len(scenes) // MIN_SCENES_PER_TEST_SHARD)
-            count = max(math.ceil(len(scenes) / max(1, max_pairs // len(cells))), enough_for_loaders)
+            count = max(math.ceil(len(scenes) / max(1, max_pairs // len(folders[split][0]))), enough_for_loaders)
         else:
-            folders = {f"{split}/{name}": [cell] for cell, name in enumerate(recipe.grid.cells)}
+            folders = {f"{split}/{name}": [(cell,)] * len(scenes) for cell, name in enumerate(recipe.grid.cells)}
             count = math.ceil(len(scenes) / max_pairs)
-        for folder, folder_cells in folders.items():
+        for folder, cells in folders.items():
             for part in range(count):
-                start, end = (len(scenes) * edge // count for edge in (part, part + 1))
+                share = slice(len(scenes) * part // count, len(scenes) * (part + 1) // count)
                 path = f"{folder}/{part:05d}-of-{count:05d}.{SUFFIXES[storage]}"
-                plans.append(ShardPlan(len(plans), path, split, folder_cells, scenes[start:end], first_scene + start))
+                plans.append(ShardPlan(len(plans), path, split, scenes[share], cells[share], first_scene + share.start))
         first_scene += len(scenes)
     return plans
 
@@ -57,7 +59,9 @@ def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage:
 def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Index]:
     """Pairs are in the order of their ids, which are hashes: that shuffles the cells."""
     pairs = sorted(
-        (spool.pair_id(scene, cell), number, cell) for number, scene in enumerate(plan.scenes) for cell in plan.cells
+        (spool.pair_id(scene, cell), number, cell)
+        for number, scene in enumerate(plan.scenes)
+        for cell in plan.cells[number]
     )
     index = np.zeros(len(pairs), INDEX_ROW)
     index["id"], index["scene"], index["cell"] = zip(*pairs, strict=True)
@@ -68,17 +72,15 @@ def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Ind
         for pair_id, number, cell in pairs:
             scene = spool.read(plan.scenes[number])
             support, operation = spool.recipe.grid.axes_of(cell)
-            yield (
-                pair_id,
-                {
-                    "source.png": scene.source,
-                    "edited.png": scene.edited[cell],
-                    "regions.png": scene.regions,
-                    "support.cls": b"%d" % support,
-                    "operation.cls": b"%d" % operation,
-                    "json": scene.metadata[cell],
-                },
-            )
+            members: dict[str, bytes | memoryview] = {
+                "source.png": scene.source,
+                "edited.png": scene.edited[cell],
+                "regions.png": scene.regions,
+                "support.cls": b"%d" % support,
+                "operation.cls": b"%d" % operation,
+                "json": scene.metadata[cell],
+            }
+            yield pair_id, without_labels(members) if spool.recipe.private_test and plan.split == "test" else members
 
     path = folder / plan.path
     with replacing(path) as temporary:

@@ -86,5 +86,5 @@ def write_submissions(out: Path, data: Path, count: int, seeds: int) -> None:
         target = test.cells - (number % 3 == 0) * (test.operations == 1)
         for fold, seed in itertools.product(dataset.grid.cells, range(seeds)):
             cells = np.where(rng.random(len(test)) < accuracy, target, rng.integers(9, size=len(test)))
-            submission.add(fold, dataset.answers.ids, *np.divmod(cells, 3), seed=seed)
+            submission.add(fold, dataset.test_ids, *np.divmod(cells, 3), seed=seed)
         submission.save(out / f"{number}.json")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import compbench
 from compbench.benchmark.answers import Answers
 from compbench.benchmark.grid import Grid
-from compbench.benchmark.metrics import METRICS, fit_figures
+from compbench.benchmark.metrics import METRICS, judge_fit
 from compbench.benchmark.slots import encode_slots
 from compbench.benchmark.submission import Fit
 from helpers import noisy, predicted
@@ -108,7 +108,7 @@ def test_against_a_brute_force_scorer_under_any_weighting_of_scenes(shape, slot_
     ]
     fit = Fit(int(rng.integers(len(grid.cells))), 0, *(encode_slots(axis, str) for axis in slots))
     weights = np.column_stack([np.ones(scene_count), rng.multinomial(scene_count, [1 / scene_count] * scene_count)])
-    figures = fit_figures(fit, Answers(grid, [""] * len(cells), scenes, cells), weights.astype(np.float32))
+    figures, _ = judge_fit(fit, Answers(grid, [""] * len(cells), scenes, cells), weights.astype(np.float32))
     rows = list(zip(zip(*(values.tolist() for values in truth), strict=True), zip(*slots, strict=True), strict=True))
     for draw in range(2):
         drawn = [row for row, scene in zip(rows, scenes, strict=True) for _ in range(int(weights[scene, draw]))]

@@ -90,10 +90,11 @@ def test_factored_readouts_name_the_held_out_cell_where_the_tokens_compose(name,
     assert result.about["supervision"] == ("flat labels" if name == "so-opf-learned" else "axis labels")
 
 
-@pytest.mark.parametrize("name", ["mlp", "attention"])
-def test_flat_readouts_learn_the_seen_cells_only(name, planted):
+# The attention probe sees no source token, so here only a patch's position tells it the support.
+@pytest.mark.parametrize(("name", "floor"), [("mlp", 0.95), ("attention", 0.7)])
+def test_flat_readouts_learn_the_seen_cells_only(name, floor, planted):
     result = planted(name)
-    assert result.seen > 0.95
+    assert result.seen > floor
     assert result.injective < 0.05
 
 

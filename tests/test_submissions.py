@@ -35,7 +35,7 @@ def score(dataset, tmp_path):
     def score_content(content, name="preds.txt", **options):
         content = json.dumps(content) if isinstance(content, dict) else content
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return compbench.score(tmp_path / name, dataset.folder.parent, **options)
+        return compbench.score(compbench.load_submission(tmp_path / name, dataset.folder.parent, **options))
 
     return score_content
 

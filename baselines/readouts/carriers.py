@@ -4,12 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from compbench.baselines.readouts.batches import TINY, Batch
-from compbench.baselines.readouts.layers import Head, Initialiser, Mlp
+from compbench.baselines.readouts.layers import POSITION_GAIN, Head, Initialiser, Mlp
 
 HIDDEN_UNITS = 64
 FIRST_TEMPERATURE = 2.0
 SHARPNESS = 3.0  # A ViT spreads an edit over all its patches, so even the right slot has only a modest share.
-POSITION_GAIN = 10.0  # Adam moves each weight alike, and a patch has one of these against hundreds for its token.
 
 
 class Router(nn.Module):

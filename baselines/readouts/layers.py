@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from compbench.baselines.readouts.batches import Batch
 from compbench.baselines.readouts.task import Task
 
+POSITION_GAIN = 10.0  # Adam moves each weight alike, and a patch has one for its place against hundreds for its token.
+
 
 class Initialiser:
     """Draws each fit's weights from its own seed, so they do not depend on which other fits there are."""

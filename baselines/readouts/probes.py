@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from compbench.baselines.readouts.batches import Batch
-from compbench.baselines.readouts.layers import Head, Initialiser, Linear, Mlp
+from compbench.baselines.readouts.layers import POSITION_GAIN, Head, Initialiser, Linear, Mlp
 
 HIDDEN_UNITS = 128
 BILINEAR_RANK = 8
@@ -63,6 +63,8 @@ class AttentionProbe(Head):
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, None]:
         tokens = batch.direction.transpose(1, 2).contiguous()
-        attention = (torch.einsum("fqd,bpnd->bpfqn", self.queries, tokens) + self.positions).softmax(dim=-1)
+        attention = (torch.einsum("fqd,bpnd->bpfqn", self.queries, tokens) + POSITION_GAIN * self.positions).softmax(
+            dim=-1
+        )
         pooled = torch.einsum("bpfqn,bpnd->fbpqd", attention, tokens)
         return self.cells(pooled.flatten(-2)).unflatten(-1, self.shape), None

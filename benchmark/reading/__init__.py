@@ -14,7 +14,6 @@ from compbench.benchmark.submission import Submission
 from compbench.benchmark.text import read_text
 
 MAX_BYTES = 512 * 2**20
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 
 _JSON_START = re.compile(r"\s*(\{|\[\s*[\[\]{])")
 

@@ -31,7 +31,7 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
     check_balance(dataset.manifest, facts, findings)
     check_splits(facts, findings)
     check_ids(facts, findings)
-    shortcuts = audit_shortcuts(len(dataset.grid.cells), facts, findings)
+    shortcuts = audit_shortcuts(dataset, facts, findings)
     return findings.audit(
         {
             "files": f"{len(dataset.manifest.checksums):,} files against their checksums, and no stray shard",

@@ -16,11 +16,12 @@ from compbench.benchmark.images import Image, Mask, decode_image, decode_regions
 from compbench.benchmark.likeness import perceptual_hash
 from compbench.benchmark.manifest import Manifest, Split
 from compbench.benchmark.promises import MIN_CHANGE, MIN_REGION_SHARE, material_reach, mean_change, region_share
-from compbench.benchmark.samples import MEMBERS
+from compbench.benchmark.samples import HIDDEN, MEMBERS
 from compbench.generators.audit.findings import Findings
 from compbench.generators.containers import LABEL_MEMBERS, read_samples
 from compbench.generators.edits import edit_pixels
 from compbench.generators.operations import OPERATIONS
+from compbench.generators.privacy import PUBLIC_FIELDS, PUBLIC_MEMBERS
 from compbench.generators.sources.coco.schema import License
 
 REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
@@ -68,10 +69,11 @@ def inspect_shard(folder: Path, manifest: Manifest, number: int) -> tuple[list[P
         return facts, findings
     if checksum(path) != shard.sha256:
         findings.add("files", f"{shard.path} does not have the checksum in the manifest")
+    inspect = _inspect_hidden_pair if manifest.is_private and shard.split == "test" else _inspect_pair
     try:
         for row, (pair_id, members) in enumerate(read_samples(path)):
             try:
-                facts.append(_inspect_pair(pair_id, members, manifest, number, row, findings))
+                facts.append(inspect(pair_id, members, manifest, number, row, findings))
             except (CompbenchError, ValueError, msgspec.DecodeError) as error:
                 findings.add("labels", f"{pair_id} in {shard.path} is malformed: {str(error).partition('. ')[0]}")
     except (tarfile.TarError, OSError, ValueError, KeyError) as error:
@@ -98,7 +100,7 @@ def _inspect_pair(
     name = manifest.grid.cells[cell]
     faults = [
         *_edit_faults(source, edited, region_mask(regions, support), metadata),
-        *_license_faults(metadata, manifest),
+        *_license_faults(metadata.license, metadata.license_name, manifest),
     ]
     if name != f"{metadata.support}-{metadata.operation}":
         faults.append(("labels", f"its json says {metadata.support}-{metadata.operation}"))
@@ -123,6 +125,24 @@ def _inspect_pair(
     )
 
 
+def _inspect_hidden_pair(
+    pair_id: str, members: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
+) -> PairFacts:
+    """With no label and no region, what can be checked is that none has leaked."""
+    credit = msgspec.json.decode(members.get("json", b""), type=dict[str, Any])
+    faults = list(_license_faults(credit.get("license", ""), credit.get("license_name"), manifest))
+    if leaked := (members.keys() - PUBLIC_MEMBERS) | (credit.keys() - PUBLIC_FIELDS):
+        faults.append(("labels", f"the test is private, yet it has {', '.join(sorted(leaked))}"))
+    source, edited = (decode_image(members.get(name, b"")) for name in ("source.png", "edited.png"))
+    if np.array_equal(source, edited):
+        faults.append(("visible", "it changes nothing"))
+    for check, fault in faults:
+        findings.add(check, f"{pair_id} in {manifest.shards[shard].path}: {fault}")
+    picture, stored = short_digest(source.data), short_digest(*(members.get(name, b"") for name in MEMBERS))
+    looks = perceptual_hash(source) if "url" in credit else None
+    return PairFacts(pair_id, "test", shard, row, picture.hex(), picture.hex(), HIDDEN, picture, b"", stored, looks)
+
+
 def _edit_faults(source: Image, edited: Image, region: Mask, metadata: _Metadata) -> Iterator[tuple[str, str]]:
     allowed = material_reach(region) if metadata.edit == "material" else region
     if cv2.norm(source, edited, cv2.NORM_INF, (allowed == 0).view(np.uint8)):
@@ -143,9 +163,9 @@ def _edit_faults(source: Image, edited: Image, region: Mask, metadata: _Metadata
                 yield "labels", f"its edit is not the {metadata.operation} that its json records"
 
 
-def _license_faults(metadata: _Metadata, manifest: Manifest) -> Iterator[tuple[str, str]]:
-    if not metadata.license:
+def _license_faults(label: str, name: str | None, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    if not label:
         yield "licensed", "it has no licence"
     allows_all = manifest.recipe["source"].get("licenses") == "all"
-    if not allows_all and License(name=metadata.license_name, url=metadata.license).forbids_edits:
-        yield "licensed", f"its licence forbids derivatives: {metadata.license}"
+    if not allows_all and License(name=name, url=label).forbids_edits:
+        yield "licensed", f"its licence forbids derivatives: {label}"

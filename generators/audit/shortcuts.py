@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.samples import HIDDEN
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairFacts
 
@@ -18,14 +21,20 @@ _Clue = tuple[str, Sequence[Hashable]]
 """A description, and a value for each pair."""
 
 
-def audit_shortcuts(cell_count: int, facts: Sequence[PairFacts], findings: Findings) -> str:
+def audit_shortcuts(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> str:
     """Report any clue that beats chance, and summarise the best guess from each kind."""
     test = [pair for pair in facts if pair.split == "test"][:MAX_PAIRS]
     if len(test) < 2:
         findings.add("shortcuts", "there are too few readable test pairs to audit")
         return "not audited"
+    if not dataset.has_answers:
+        return "not audited: the test is private, and its answer key is not here"
+    cell_count = len(dataset.grid.cells)
     chance = 1 / cell_count
-    best = {"source": _best_from_source(facts)}
+    best = {"source": _best_from_source([pair for pair in facts if pair.cell != HIDDEN])}
+    if dataset.manifest.is_private:
+        known = dict(zip(dataset.answers.ids, dataset.answers.cells.tolist(), strict=True))
+        test = [msgspec.structs.replace(pair, cell=known.get(pair.id, 0)) for pair in test]
     if best["source"] > chance + 1e-9:
         findings.add("shortcuts", f"the source image alone gives the cell {best['source']:.1%} of the time")
     cells = np.array([pair.cell for pair in test])
@@ -44,7 +53,7 @@ def _best_from_source(facts: Sequence[PairFacts]) -> float:
     most: Counter[bytes] = Counter()
     for (source, _), count in Counter((pair.source_digest, pair.cell) for pair in facts).items():
         most[source] = max(most[source], count)
-    return most.total() / len(facts)
+    return most.total() / max(1, len(facts))
 
 
 def _guessed_right(values: Sequence[Hashable], cells: NDArray[np.intp], cell_count: int) -> int:

@@ -9,7 +9,7 @@ from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.likeness import Lookalikes
 from compbench.benchmark.manifest import SPLIT_TENTHS, SPLITS, Manifest
-from compbench.benchmark.samples import MEMBERS, index_file
+from compbench.benchmark.samples import HIDDEN, MEMBERS, index_file
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairFacts, short_digest
 
@@ -19,13 +19,8 @@ SHARE_TOLERANCE = 0.02
 def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> None:
     """The scorer trusts the test labels, and compbench's loader the index."""
     try:
-        answers = dataset.answers
-        test = [pair for pair in facts if pair.split == "test"]
-        stored = dict(zip(answers.ids, answers.cells.tolist(), strict=True))
-        for pair_id in sorted({pair_id for pair_id, _ in stored.items() ^ {(pair.id, pair.cell) for pair in test}}):
-            findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about {pair_id}")
-        if not _same_grouping(dict(zip(answers.ids, answers.scenes.tolist(), strict=True)), test):
-            findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about the scenes")
+        if not dataset.manifest.is_private:
+            _check_answers(dataset, facts, findings)
         for split in SPLITS:
             pairs, found = dataset.pairs(split), [pair for pair in facts if pair.split == split]
             indexed = {
@@ -39,6 +34,16 @@ def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: F
         findings.add("labels", f"the test labels and the index cannot be compared with the shards: {error}")
 
 
+def _check_answers(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> None:
+    answers = dataset.answers
+    test = [pair for pair in facts if pair.split == "test"]
+    stored = dict(zip(answers.ids, answers.cells.tolist(), strict=True))
+    for pair_id in sorted({pair_id for pair_id, _ in stored.items() ^ {(pair.id, pair.cell) for pair in test}}):
+        findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about {pair_id}")
+    if not _same_grouping(dict(zip(answers.ids, answers.scenes.tolist(), strict=True)), test):
+        findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about the scenes")
+
+
 def _same_grouping(scene_numbers: dict[str, int], facts: Sequence[PairFacts]) -> bool:
     links = {(scene_numbers[pair.id], pair.scene) for pair in facts if pair.id in scene_numbers}
     return len(links) == len({number for number, _ in links}) == len({scene for _, scene in links})
@@ -50,7 +55,10 @@ def check_balance(manifest: Manifest, facts: Sequence[PairFacts], findings: Find
         scenes[pair.scene].append(pair)
     for scene, pairs in scenes.items():
         counts = Counter(pair.cell for pair in pairs)
-        if odd := [f"{counts[cell]} of {name}" for cell, name in enumerate(manifest.grid.cells) if counts[cell] != 1]:
+        if HIDDEN in counts:
+            if len(pairs) > 1:
+                findings.add("balanced", f"the private test has {len(pairs)} pairs of one scene, such as {pairs[0].id}")
+        elif odd := [f"{counts[cell]} of {name}" for cell, name in enumerate(manifest.grid.cells) if counts[cell] != 1]:
             findings.add("balanced", f"scene {scene} has {', '.join(odd)}")
         if len({(pair.source_digest, pair.regions_digest) for pair in pairs}) > 1:
             findings.add("balanced", f"the pairs of scene {scene} differ in their source image or regions")

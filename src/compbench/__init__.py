@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from compbench.benchmark.pairs import Pair as Pair
     from compbench.benchmark.pairs import Pairs as Pairs
     from compbench.benchmark.scoring import Result as Result
+    from compbench.benchmark.scoring import load_submission as load_submission
     from compbench.benchmark.scoring import score as score
     from compbench.benchmark.submission import Submission as Submission
     from compbench.demonstration import demo as demo
@@ -32,8 +33,11 @@ if TYPE_CHECKING:
     from compbench.generators.generation import generate as generate
     from compbench.generators.recipe import Recipe as Recipe
     from compbench.generators.recipe import load_recipe as load_recipe
-    from compbench.leaderboard.ranking import Board as Board
+    from compbench.leaderboard.comparison import Comparison as Comparison
+    from compbench.leaderboard.comparison import compare as compare
+    from compbench.leaderboard.ranking import Leaderboard as Leaderboard
     from compbench.leaderboard.ranking import rank as rank
+    from compbench.leaderboard.site import write_report as write_report
     from compbench.leaderboard.site import write_site as write_site
 
 __version__ = "0.1.0"
@@ -47,14 +51,15 @@ _EXPORTS = {
     "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],
     "benchmark.errors": ["CompbenchError"],
     "benchmark.pairs": ["Pair", "Pairs"],
-    "benchmark.scoring": ["Result", "score"],
+    "benchmark.scoring": ["Result", "load_submission", "score"],
     "benchmark.submission": ["Submission"],
     "demonstration": ["demo"],
     "generators.audit": ["Audit", "verify"],
     "generators.generation": ["generate"],
     "generators.recipe": ["Recipe", "load_recipe"],
-    "leaderboard.ranking": ["Board", "rank"],
-    "leaderboard.site": ["write_site"],
+    "leaderboard.comparison": ["Comparison", "compare"],
+    "leaderboard.ranking": ["Leaderboard", "rank"],
+    "leaderboard.site": ["write_report", "write_site"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

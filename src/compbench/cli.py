@@ -1,6 +1,5 @@
 """The command line. Each command is a thin call of a public function."""
 
-import json
 import logging
 import re
 import sys
@@ -17,6 +16,8 @@ from compbench.benchmark.errors import CompbenchError
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 Data = Annotated[Path, Option(help="The folder that holds the datasets, or one dataset's own folder.")]
+Key = Annotated[Path | None, Option(help="A private test's answer key, or a folder of keys.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -54,13 +55,18 @@ def generate(
         bool, Option("--fetch-images", help="Fetch photographs that --input lacks from their coco_url.")
     ] = False,
     storage: Annotated[Literal["webdataset", "parquet"], Option("--format", help="The shards' format.")] = "webdataset",
+    private_test: Annotated[
+        bool, Option("--private-test", help="Hide the test labels, and write an answer key beside the dataset.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a dataset that is already there.")] = False,
     workers: Annotated[int | None, Option(help="How many processes. By default, one for each core.")] = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
 ) -> None:
     """Build datasets of image pairs."""
     loaded = [
-        compbench.load_recipe(name, scenes=scenes, seed=seed, size=size, licenses=licenses)
+        compbench.load_recipe(
+            name, scenes=scenes, seed=seed, size=size, licenses=licenses, private_test=private_test or None
+        )
         for name in recipes or ["mujoco"]
     ]
     for recipe in loaded:
@@ -83,23 +89,36 @@ def score(
     data: Data = Path("data"),
     dataset: Annotated[str | None, Option(help="For a table: the dataset's name or folder.")] = None,
     method: Annotated[str | None, Option(help="For a table: the method's name.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    key: Key = None,
+    as_json: AsJson = False,
+    report: Annotated[Path | None, Option(help="Also write a page with the pairs that it got wrong.")] = None,
 ) -> None:
     """Score a submission."""
-    result = compbench.score(file, data, dataset=dataset, method=method)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else reports.describe_result(result))
+    submission = compbench.load_submission(file, data, dataset=dataset, method=method, key=key)
+    result = compbench.score(submission)
+    print(reports.as_json(result) if as_json else reports.describe_result(result))
+    if report:
+        print(f"Report: {compbench.write_report(submission, report)}", file=sys.stderr)
+
+
+@app.command()
+def compare(first: Path, second: Path, data: Data = Path("data"), key: Key = None, as_json: AsJson = False) -> None:
+    """Give the difference between two submissions, with its interval."""
+    comparison = compbench.compare(*(compbench.load_submission(file, data, key=key) for file in (first, second)))
+    print(reports.as_json(comparison) if as_json else reports.describe_comparison(comparison))
 
 
 @app.command()
 def leaderboard(
     folder: Annotated[Path, Argument(help="The folder of submissions.")],
     data: Data = Path("data"),
-    out: Annotated[Path, Option(help="Where index.html and leaderboard.json go.")] = Path("site"),
+    out: Annotated[Path, Option(help="Where the site and the exports go.")] = Path("site"),
+    key: Key = None,
 ) -> None:
     """Score and rank a folder of submissions."""
-    boards = compbench.rank(folder, data)
-    page = compbench.write_site(boards, out)
-    print(f"{reports.describe_boards(boards)}\n\nPage: {page}")
+    ranking = compbench.rank(folder, data, key=key)
+    page = compbench.write_site(ranking, out)
+    print(f"{reports.describe_leaderboard(ranking)}\n\nPage: {page}")
 
 
 @app.command()
@@ -135,7 +154,9 @@ def run(
     submission = compbench.run(dataset, loaded, readout, seeds=seeds, data=data, method=method)
     name = re.sub(r"[^\w-]+", "_", submission.method).strip("_")
     path = submission.save(out or Path("submissions", submission.dataset.name, f"{name}.json"))
-    print(f"{reports.describe_result(compbench.score(submission))}\n\nSubmission: {path}")
+    if submission.dataset.has_answers:
+        print(reports.describe_result(compbench.score(submission)), end="\n\n")
+    print(f"Submission: {path}")
 
 
 @app.command()
@@ -162,8 +183,8 @@ def demo(out: Annotated[Path, Option(help="Where it all goes.")] = Path("compben
     """Generate a small dataset, then score and rank three simple baselines."""
     made = compbench.demo(out)
     print(reports.describe_dataset(made.dataset), end="\n\n")
-    print(reports.describe_result(made.boards[0].ranked[0].result), end="\n\n")
-    print(reports.describe_boards(made.boards), end="\n\n")
+    print(reports.describe_result(made.leaderboard.boards[0].ranked[0].result), end="\n\n")
+    print(reports.describe_leaderboard(made.leaderboard), end="\n\n")
     print(f"Contact sheet: {reports.shown(made.dataset.folder / 'preview.png')}")
     print(f"Submissions:   {made.submissions[0].parent}\nPage:          {made.page}")
 

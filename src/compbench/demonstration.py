@@ -8,7 +8,7 @@ from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.files import PathLike
 from compbench.generators.generation import generate
 from compbench.generators.recipe import load_recipe
-from compbench.leaderboard.ranking import Board, rank
+from compbench.leaderboard.ranking import Leaderboard, rank
 from compbench.leaderboard.site import write_site
 
 DEMO_SCENES = 100
@@ -17,7 +17,7 @@ DEMO_SCENES = 100
 class Demo(NamedTuple):
     dataset: Dataset
     submissions: list[Path]
-    boards: list[Board]
+    leaderboard: Leaderboard
     page: Path
 
 
@@ -26,5 +26,5 @@ def demo(out: PathLike = "compbench-demo") -> Demo:
     data, folder = Path(out) / "data", Path(out) / "submissions"
     dataset = generate(load_recipe("mujoco", scenes=DEMO_SCENES), data)
     files = [baseline.save(folder / f"{baseline.method}.json") for baseline in simple_baselines(dataset)]
-    boards = rank(folder, data)
-    return Demo(dataset, files, boards, write_site(boards, Path(out) / "site"))
+    leaderboard = rank(folder, data)
+    return Demo(dataset, files, leaderboard, write_site(leaderboard, Path(out) / "site"))

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from compbench.benchmark.dataset import Dataset
     from compbench.benchmark.scoring import Result
     from compbench.generators.audit import Audit
-    from compbench.leaderboard.ranking import Board, Entry
+    from compbench.leaderboard.comparison import Comparison, Difference
+    from compbench.leaderboard.entries import Entry
+    from compbench.leaderboard.ranking import Leaderboard
 
 MEANINGS = {
     "score": "harmonic mean of injective and seen; it decides the rank",
@@ -22,6 +24,12 @@ MEANINGS = {
     "grid_recovery": "share of seen cells that are mostly predicted right",
 }
 BOARD_METRICS = ("injective", "many_to_one", "laundering_gap", "seen")
+
+
+def as_json(value: object) -> str:
+    from compbench.benchmark.files import pretty_json  # Kept out of the start-up of --help.
+
+    return pretty_json(value).decode().rstrip()
 
 
 def counted(count: int, noun: str) -> str:
@@ -52,6 +60,8 @@ def describe_dataset(dataset: "Dataset") -> str:
         "  scenes: " + ", ".join(f"{count:,} {split}" for split, count in manifest.scenes.items()),
         f"  fingerprint: {manifest.fingerprint}",
     ]
+    if manifest.is_private:
+        lines.append(f"  answer key, not to be handed out: {shown(dataset.key_file)}")
     if asked is not None and scenes < asked:
         lines.append(f"  fewer than asked for: the input has only {scenes:,} usable scenes, not {asked:,}")
     lines.append(f"  left out: {counted(sum(manifest.left_out.values()), 'scene')}")
@@ -68,7 +78,7 @@ def describe_result(result: "Result") -> str:
     if not result.complete:
         lines.append(f"INCOMPLETE, so never ranked. Folds missing: {', '.join(result.missing_folds)}")
     figures = [
-        [metric, f"{getattr(result, metric):z.3f}", _interval(result, metric), meaning]
+        [metric, f"{getattr(result, metric):z.3f}", _range(result.intervals[metric]), meaning]
         for metric, meaning in MEANINGS.items()
     ]
     grid = [
@@ -87,15 +97,46 @@ def describe_result(result: "Result") -> str:
     )
 
 
-def describe_boards(boards: Sequence["Board"]) -> str:
+def describe_leaderboard(leaderboard: "Leaderboard") -> str:
     parts = []
-    for board in boards:
-        title = f"{board.dataset} ({board.fingerprint[:12]})"
+    if leaderboard.overall:
+        rows = [
+            [str(each.rank), each.method, f"{each.score:.3f}", _range(each.interval), each.supervision]
+            for each in leaderboard.overall
+        ]
+        parts.append("overall\n" + table([["rank", "method", "score", "95% interval", "supervision"], *rows], "><><<"))
+    for board in leaderboard.boards:
+        title = f"{board.dataset.name} ({board.dataset.fingerprint[:12]})"
         for heading, entries in ((title, board.ranked), (f"{title}: incomplete, so not ranked", board.incomplete)):
             if entries:
-                header = ["rank", "method", "score", "95% interval", *BOARD_METRICS]
-                parts.append(f"{heading}\n" + table([header, *map(_board_row, entries)], "><><>>>>"))
-    return "\n\n".join(parts)
+                header = ["rank", "method", "score", "95% interval", *BOARD_METRICS, "supervision"]
+                parts.append(f"{heading}\n" + table([header, *map(_board_row, entries)], "><><>>>><"))
+    return "\n\n".join([*parts, "Entries that the data cannot tell apart share a rank."])
+
+
+def describe_comparison(comparison: "Comparison") -> str:
+    def section(title: str, differences: dict[str, "Difference"]) -> str:
+        rows = [
+            [
+                name,
+                f"{each.first:.3f}",
+                f"{each.second:.3f}",
+                f"{each.difference:+z.3f}",
+                _range(each.interval),
+                "*" * each.is_clear,
+            ]
+            for name, each in differences.items()
+        ]
+        return table([[title, "A", "B", "A - B", "95% interval", ""], *rows], "<>>><<")
+
+    lines = [f"A: {comparison.first}\nB: {comparison.second}\nOn {comparison.dataset}, paired by test scene."]
+    if comparison.missing_folds:
+        lines.append(
+            f"INCOMPLETE: these folds are not in both, and are left out: {', '.join(comparison.missing_folds)}"
+        )
+    by_cell = {cell: metrics["injective"] for cell, metrics in comparison.cells.items()}
+    lines += [section("", comparison.overall), section("injective on", by_cell)]
+    return "\n\n".join([*lines, "* The interval does not include 0. Each row is tested by itself."])
 
 
 def describe_audit(audit: "Audit") -> str:
@@ -123,11 +164,18 @@ def describe_cache(entries: Sequence["CachedFeatures"]) -> str:
 def _board_row(entry: "Entry") -> list[str]:
     result = entry.result
     figures = (f"{getattr(result, metric):z.3f}" for metric in BOARD_METRICS)
-    return [str(entry.rank or "-"), result.method, f"{result.score:.3f}", _interval(result, "score"), *figures]
+    return [
+        str(entry.rank or "-"),
+        result.method,
+        f"{result.score:.3f}",
+        _range(result.intervals["score"]),
+        *figures,
+        entry.supervision,
+    ]
 
 
-def _interval(result: "Result", metric: str) -> str:
-    return "{:z.3f} to {:z.3f}".format(*result.intervals[metric])
+def _range(interval: tuple[float, float]) -> str:
+    return "{:z.3f} to {:z.3f}".format(*interval)
 
 
 def _cell(result: "Result", cell: str) -> str:

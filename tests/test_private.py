@@ -1,0 +1,98 @@
+"""Hosting a challenge."""
+
+import csv
+import json
+import shutil
+
+import datasets
+import numpy as np
+import pytest
+
+import compbench
+from compbench.generators.containers import read_samples
+from helpers import cli, contents, error_of
+
+
+def host(source, out, scenes=60, **options):
+    recipe = compbench.load_recipe("shapes3d", scenes=scenes, size=64, private_test=True)
+    return compbench.generate(recipe, out, input=source, workers=1, **options)
+
+
+@pytest.fixture(scope="module", params=["webdataset", "parquet"])
+def hosted(request, source_inputs, tmp_path_factory):
+    return host(source_inputs["shapes3d"], tmp_path_factory.mktemp("host"), storage=request.param)
+
+
+@pytest.fixture
+def handed_out(hosted, tmp_path):
+    return compbench.open_dataset(shutil.copytree(hosted.folder, tmp_path / "data/shapes3d"))
+
+
+def test_nothing_handed_out_has_a_test_label_a_test_scene_or_the_seed(hosted, handed_out):
+    key = json.loads(hosted.key_file.read_text())
+    assert hosted.key_file.stat().st_mode & 0o077 == 0
+    secrets = [str(key["seed"]), *(f'"{row["scene"]}"' for row in csv.DictReader(key["labels"].splitlines()))]
+    everything = b"".join(path.read_bytes() for path in handed_out.folder.rglob("*") if path.is_file())
+    assert [secret for secret in secrets if secret.encode() in everything] == []
+    assert not (handed_out.folder / "test_labels.csv").exists()
+    samples = [members for shard in handed_out.folder.glob("test/*") for _, members in read_samples(shard)]
+    assert {(*sorted(members), members["json"]) for members in samples} == {
+        ("edited.png", "json", "source.png", b'{"license":"Apache-2.0"}')
+    }
+    assert len({members["source.png"] for members in samples}) == len(samples) == handed_out.manifest.scenes["test"]
+    test = handed_out.pairs("test")
+    assert {*test.cells, *test.supports, *test.operations, test[0].support, test[0].operation} == {-1}
+
+
+def test_the_key_has_the_true_labels(hosted):
+    assert set(hosted.answers.cells) == set(range(9))
+    for pair, cell in zip(hosted.pairs("test"), hosted.answers.cells, strict=True):
+        changed = (pair.source != pair.edited).any(axis=2)
+        assert (
+            changed[[62, 25, 45], [2, 2, 32]].tolist() == [cell // 3 == support for support in range(3)]
+            or cell % 3 == 2
+        )
+        assert (pair.edited[changed] == 255 - pair.source[changed]).all() == (cell % 3 == 1)
+
+
+def test_it_loads_with_load_dataset(handed_out, tmp_path):
+    loaded = datasets.load_dataset(str(handed_out.folder), "wall-hue", cache_dir=str(tmp_path / "cache"))
+    row = loaded["test"][0]
+    assert (row["support.cls"], row["operation.cls"], row["regions.png"]) == (None, None, None)
+    assert np.array_equal(row["edited.png"], handed_out.pairs("test")[0].edited)
+    assert loaded["train"][0]["support.cls"] is not None
+
+
+def test_a_participant_submits_and_only_the_host_can_score(hosted, handed_out, tmp_path):
+    path = compbench.simple_baselines(handed_out)[0].save(tmp_path / "entries/entry.json")
+    assert "Only its host can score" in error_of(cli("score", path, cwd=tmp_path))
+    expected = compbench.score(path, hosted.folder).score
+    assert expected > 0.5
+    assert json.loads(cli("score", path, "--key", hosted.key_file, "--json", cwd=tmp_path).stdout)["score"] == expected
+    assert f"{expected:.3f}" in cli("leaderboard", "entries", "--key", hosted.key_file.parent, cwd=tmp_path).stdout
+    published = "".join(page.read_text("utf-8") for page in tmp_path.glob("site/**/*.*"))
+    assert [pair_id for pair_id in hosted.test_ids if pair_id in published] == []
+    (wrong := tmp_path / "wrong.json").write_text(hosted.key_file.read_text().replace(",hue", ",invert", 1))
+    assert "is not the answer key" in error_of(cli("score", path, "--key", wrong, cwd=tmp_path))
+
+
+def test_verify_passes_with_and_without_the_key(hosted, handed_out):
+    with_key, without = (compbench.verify(each.folder, workers=1) for each in (hosted, handed_out))
+    assert (with_key.passed, without.passed) == (True, True)
+    assert "best guess" in with_key.checks[-1].summary
+    assert "not audited" in without.checks[-1].summary
+
+
+def test_each_challenge_has_its_own_secret_and_no_key_is_ever_replaced(source_inputs, tmp_path):
+    first = host(source_inputs["shapes3d"], tmp_path)
+    ids, before = set(first.test_ids), contents(tmp_path)
+    host(source_inputs["shapes3d"], tmp_path)
+    assert contents(tmp_path) == before
+    assert ids.isdisjoint(host(source_inputs["shapes3d"], tmp_path, overwrite=True).test_ids)
+    assert len(list(tmp_path.glob("answer-keys/*"))) == 2
+
+
+def test_a_seed_or_too_few_scenes_are_refused(source_inputs, tmp_path):
+    assert "secret seed" in error_of(cli("generate", "--private-test", "--seed", 4, cwd=tmp_path))
+    with pytest.raises(compbench.CompbenchError, match="a scene for each of its 9 cells"):
+        host(source_inputs["shapes3d"], tmp_path, scenes=10)
