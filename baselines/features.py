@@ -53,7 +53,7 @@ class Features:
                 file.seek(row * target.nbytes)
                 if file.readinto(target.data) != target.nbytes:
                     raise CompbenchError(f"{self.path} was cut short while in use. Run the command again.")
-        return torch.from_numpy(tokens).unflatten(0, rows.shape)
+        return torch.from_numpy(tokens).view(*rows.shape, *self.token_shape)
 
 
 def extract_features(dataset: Dataset, encoder: Encoder) -> dict[Split, Features]:

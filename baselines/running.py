@@ -15,7 +15,7 @@ from compbench.benchmark.catalog import Catalog
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import PathLike
-from compbench.benchmark.manifest import Split
+from compbench.benchmark.manifest import SPLITS, Split
 from compbench.benchmark.submission import MAX_FITS, Submission
 
 
@@ -64,7 +64,7 @@ def _tasks(
     dataset: Dataset, features: dict[Split, Features], seeds: int, supervision: Supervision, device: torch.device
 ) -> Iterator[tuple[str, Task]]:
     grid = dataset.grid
-    cells = {split: dataset.pairs(split).cells for split in ("train", "validation")}
+    cells = {split: dataset.pairs(split).cells for split in SPLITS if split != "test"}
     test = Examples(features["test"], np.arange(dataset.manifest.pairs["test"]))
     for held_out, name in enumerate(grid.cells):
         seen = {split: np.flatnonzero(cells[split] != held_out) for split in cells}
@@ -73,7 +73,7 @@ def _tasks(
             label_cells = np.random.default_rng([held_out, seed]).permutation(
                 np.delete(range(len(grid.cells)), held_out)
             )
-            label_of_cell = np.zeros(len(grid.cells), np.intp)
+            label_of_cell = np.zeros(len(grid.cells), np.int16)
             label_of_cell[label_cells] = np.arange(len(label_cells))
             train, validation = (
                 Labelled(features[split], positions, label_of_cell[cells[split][positions]])

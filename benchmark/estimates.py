@@ -71,7 +71,7 @@ def mean_of_folds(folds: Sequence[Mapping[int, Draws]], scenes: int) -> list[Est
     Fits with the same seed may share more than a number, such as a randomly initialised encoder, so a seed's
     effects are added up over the folds before they are squared.
     """
-    means = [sum(fold.values()) / len(fold) for fold in folds]
+    means = [np.mean(list(fold.values()), axis=0) for fold in folds]
     overall = np.mean(means, axis=0)
     effects: defaultdict[int, Draws] = defaultdict(lambda: np.zeros_like(overall))
     repeated = [(fold, mean) for fold, mean in zip(folds, means, strict=True) if len(fold) > 1]

@@ -1,7 +1,10 @@
 """The PNG codec for the arrays that a pair is made of."""
 
+import struct
+
 import cv2
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from compbench.benchmark.errors import CompbenchError
@@ -15,6 +18,10 @@ Regions = NDArray[np.uint8]
 Mask = NDArray[np.uint8]
 """Of shape (height, width), non-zero inside. OpenCV takes no boolean arrays."""
 
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_COLOUR_TYPES = {1: 0, 3: 2}  # By the number of channels.
+_PNG_SUB_FILTER = 1  # Each byte less the same channel of the pixel to its left.
+
 
 def as_uint8(array: object) -> NDArray[np.uint8]:
     """Give OpenCV's loosely typed results their real type, without a copy."""
@@ -27,8 +34,17 @@ def region_mask(regions: Regions, support: int) -> Mask:
 
 
 def encode_png(array: Image | Regions) -> bytes:
-    stored = cv2.cvtColor(array, cv2.COLOR_RGB2BGR) if array.ndim == 3 else array
-    return cv2.imencode(".png", stored)[1].tobytes()
+    """Deflating is most of the cost of a pair, and ISA-L does it in a quarter of the time that OpenCV's zlib takes."""
+    height, width = array.shape[:2]
+    channels, rows = array.size // (height * width), array.reshape(height, -1)
+    filtered = np.empty((height, 1 + width * channels), np.uint8)
+    filtered[:, 0], filtered[:, 1:] = _PNG_SUB_FILTER, rows
+    filtered[:, 1 + channels :] -= rows[:, :-channels]
+    header = struct.pack(">IIBB3x", width, height, 8, _PNG_COLOUR_TYPES[channels])
+    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(filtered.data, 1), b"IEND"
+    return _PNG_SIGNATURE + b"".join(
+        (len(chunk) - 4).to_bytes(4) + chunk + isal_zlib.crc32(chunk).to_bytes(4) for chunk in chunks
+    )
 
 
 def decode_image(png: bytes) -> Image:

@@ -94,8 +94,8 @@ def _features(manifest: Manifest) -> list[dict[str, Any]]:
     def labels(values: tuple[str, ...]) -> dict[str, Any]:
         return {"class_label": {"names": {str(index): name for index, name in enumerate(values)}}}
 
-    types = {
-        **dict.fromkeys(IMAGE_MEMBERS, "image"),
+    types: dict[str, object] = {
+        **dict.fromkeys(map(str, IMAGE_MEMBERS), "image"),
         "support.cls": labels(manifest.supports),
         "operation.cls": labels(manifest.operations),
         "json": "json",

@@ -50,7 +50,7 @@ class Hue(Operation, frozen=True):
 
     def apply(self, image: Image, region: Mask) -> Image:
         # In float, hue runs to 360 and a round trip is exact; in uint8 it moves in steps of 2°.
-        hsv = cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2HSV)
+        hsv = np.asarray(cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2HSV), np.float32)
         hsv[..., 0] += self.degrees % 360
         return as_uint8(cv2.convertScaleAbs(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)))
 

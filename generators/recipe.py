@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -21,6 +21,8 @@ from compbench.generators.sources import source_type
 GENERATOR_VERSION = 1  # Raise it whenever a recipe would give other edits, ids or splits.
 MAX_RECIPE_BYTES = 2**20
 BUILT_IN = Path(__file__).parent / "recipes"
+
+Table = TypeVar("Table", bound=msgspec.Struct)
 
 _FREE_TEXT_KEYS = {"description"}
 _RULES = {
@@ -129,7 +131,7 @@ def _lowercased(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _convert(table: dict[str, Any], kind: type[Any], where: str) -> Any:
+def _convert(table: dict[str, Any], kind: type[Table], where: str) -> Table:
     _require_known(f"key{where}", table, kind.__struct_fields__)
     try:
         return msgspec.convert(table, kind, strict=False)

@@ -47,7 +47,7 @@ class Outcome(msgspec.Struct, frozen=True):
     versions: dict[str, str] = {}
 
 
-class Spool(msgspec.Struct, frozen=True, dict=True):
+class Spool(msgspec.Struct, frozen=True):
     folder: Path
     recipe: Recipe
 

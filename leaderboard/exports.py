@@ -32,7 +32,7 @@ class _Table(NamedTuple):
     """The first is the header. After the rank come `_TEXT_COLUMNS` of text, and then figures."""
 
 
-def to_json(leaderboard: Leaderboard) -> bytes:
+def to_json(leaderboard: Leaderboard) -> str:
     def fields(entry: Entry) -> dict[str, object]:
         head = {"rank": entry.rank, "method": entry.result.method, "supervision": entry.supervision}
         return head | {"file": entry.file, "sha256": entry.sha256} | entry.result.to_dict()
@@ -50,7 +50,7 @@ def to_json(leaderboard: Leaderboard) -> bytes:
         {"rank": each.rank, "method": each.method, "score": each.score, "interval": each.interval}
         for each in leaderboard.overall
     ]
-    return pretty_json({"format": FORMAT, "boards": boards, "overall": overall})
+    return pretty_json({"format": FORMAT, "boards": boards, "overall": overall}).decode()
 
 
 def to_csv(leaderboard: Leaderboard) -> str:

@@ -1,9 +1,10 @@
-import collections
+from unittest.mock import Mock
 
 import cv2
 import h5py
 import numpy as np
 import pytest
+from isal import isal_zlib
 
 import compbench
 import inputs
@@ -38,22 +39,27 @@ def test_the_order_of_the_rows_does_not_matter(built, tmp_path):
     assert made.fingerprint == built("shapes3d").fingerprint
 
 
-def test_each_chunk_is_read_once(source_inputs, tmp_path, monkeypatch):
-    reads, read = collections.Counter(), h5py.Dataset.__getitem__
-
-    def counting(self, where):
-        if self.name == "/images":
-            reads.update(
-                str(chunk)
-                for chunk in self.iter_chunks(
-                    tuple(slice(*w.indices(n)) for w, n in zip(where, self.shape, strict=True))
-                )
-            )
-        return read(self, where)
-
-    monkeypatch.setattr(h5py.Dataset, "__getitem__", counting)
+def test_each_chunk_is_inflated_once(source_inputs, tmp_path, monkeypatch):
+    monkeypatch.setattr(isal_zlib, "decompress", inflate := Mock(wraps=isal_zlib.decompress))
     build("shapes3d", tmp_path, source_inputs["shapes3d"], scenes=30)
-    assert set(reads.values()) == {1}
+    with h5py.File(source_inputs["shapes3d"]) as file:
+        assert inflate.call_count == file["images"].id.get_num_chunks()
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"compression": "lzf"},
+        {"compression": "gzip", "fletcher32": True},
+        {"compression": "gzip", "chunks": (7, 9, 50, 2)},
+    ],
+)
+def test_how_the_file_is_stored_does_not_matter(layout, source_inputs, built, tmp_path):
+    with h5py.File(source_inputs["shapes3d"]) as original, h5py.File(tmp_path / "3dshapes.h5", "w") as file:
+        file.create_dataset("images", data=original["images"][:], **layout)
+        file["labels"] = original["labels"][:]
+    assert build("shapes3d", tmp_path / "data", tmp_path, scenes=20).fingerprint == built("shapes3d").fingerprint
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Patch tokens from Hugging Face's vision transformers."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -147,7 +148,7 @@ def _normalisation(name: str, model_type: str) -> Normalisation:
 def _quietly() -> Iterator[None]:
     """transformers reports at length on text towers and heads that are not used here."""
     verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity(transformers.logging.ERROR)
+    transformers.logging.set_verbosity(logging.ERROR)
     try:
         yield
     finally:

@@ -44,7 +44,7 @@ class Batch:
 
     @cached_property
     def salient_direction(self) -> Tensor:
-        return self.direction * self.salience[..., None]
+        return layer_norm(self._change, self._change.shape[-1:]).mul_(self.salience[..., None])
 
     @cached_property
     def channel_salience(self) -> Tensor:
@@ -71,7 +71,10 @@ class Scenes:
 
     def __init__(self, examples: Sequence[Examples], task: Task) -> None:
         self._features, self._device = examples[0].features, task.device
-        positions = np.unique(np.concatenate([each.positions for each in examples]))
+        used = np.zeros(len(self._features.source_rows), np.bool_)
+        for each in examples:
+            used[each.positions] = True
+        positions = np.flatnonzero(used)
         sources = self._features.source_rows[positions]
         self.positions = positions[np.argsort(sources, kind="stable")].reshape(len(np.unique(sources)), -1)
         # By the grid, not by the table's width, so that a fit has the same batches alone as with others.

@@ -35,7 +35,7 @@ class Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """(fits, …, inputs) to (fits, …, outputs). An input that all fits share has 1 for `fits`."""
         rows = inputs.flatten(1, -2).expand(len(self.weight), -1, -1)
-        return torch.baddbmm(self.bias, rows, self.weight).unflatten(1, inputs.shape[1:-1])
+        return torch.baddbmm(self.bias, rows, self.weight).view(len(rows), *inputs.shape[1:-1], -1)
 
 
 class Mlp(nn.Sequential):

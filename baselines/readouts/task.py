@@ -33,7 +33,7 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Labelled(Examples):
-    labels: NDArray[np.intp]
+    labels: NDArray[np.int16]
     """Flat: each seen cell has a number, and the numbers are shuffled anew for each task."""
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -50,7 +51,7 @@ class Trained:
         labels = scenes.labels([task.train for task in tasks])
         steps = max(MIN_STEPS, MIN_EPOCHS * len(scenes) // scenes.per_batch)
         # Adam treats each weight by itself, so summing the fits' losses leaves them independent.
-        groups = [{"params": list(head.parameters())}, {"params": list(link.parameters()), "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": head.parameters()}, {"params": link.parameters(), "weight_decay": 0}]
         optimiser = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (1 + math.cos(math.pi * step / steps)) / 2)
         if self.enhanced:

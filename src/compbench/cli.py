@@ -104,7 +104,8 @@ def score(
 @app.command()
 def compare(first: Path, second: Path, data: Data = Path("data"), key: Key = None, as_json: AsJson = False) -> None:
     """Give the difference between two submissions, with its interval."""
-    comparison = compbench.compare(*(compbench.load_submission(file, data, key=key) for file in (first, second)))
+    one, other = (compbench.load_submission(file, data, key=key) for file in (first, second))
+    comparison = compbench.compare(one, other)
     print(reports.as_json(comparison) if as_json else reports.describe_comparison(comparison))
 
 

@@ -64,7 +64,7 @@ class Camera(msgspec.Struct, frozen=True):
 
     @property
     def position(self) -> NDArray[np.float64]:
-        return np.array(self.target) + self.distance * towards(self.azimuth_deg, self.elevation_deg)
+        return self.distance * towards(self.azimuth_deg, self.elevation_deg) + np.array(self.target, np.float64)
 
     @property
     def axes(self) -> NDArray[np.float64]:

@@ -1,12 +1,15 @@
 """Reading `3dshapes.h5`."""
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
 import numpy as np
+from isal import igzip_lib, isal_zlib
 from numpy.typing import NDArray
 
 from compbench.benchmark.errors import CompbenchError
@@ -16,6 +19,7 @@ from compbench.benchmark.progress import progress_bar
 FILE_NAME = "3dshapes.h5"
 MAX_IMAGES = 10_000_000
 MAX_SIDE_PX = 256
+INFLATING_THREADS = 4
 
 
 @contextmanager
@@ -23,7 +27,7 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", rdcc_nbytes=0) as file:  # No chunk is read twice, so a cache would only copy.
             yield file
-    except OSError as error:
+    except (OSError, RuntimeError, igzip_lib.IsalError) as error:
         raise CompbenchError(f"cannot read {path} as an HDF5 file: {error}. Pass {FILE_NAME} with --input.") from None
 
 
@@ -54,21 +58,39 @@ def read_labels(path: Path) -> NDArray[np.float64]:
 def read_images(path: Path, rows: set[int]) -> dict[int, Image]:
     """Inflate each chunk once. In the official file a chunk is one 4 × 4 tile of one channel of 15,000 images."""
     wanted = np.array(sorted(rows), np.intp)
-    with _opened(path) as file:
+    with _opened(path) as file, ThreadPoolExecutor(INFLATING_THREADS) as threads:
         stored = file["images"]
         images = np.empty((len(wanted), *stored.shape[1:]), np.uint8)
-        block_rows, *tile = stored.chunks or (1, *stored.shape[1:])
-        spans = [
-            [slice(start, start + step) for start in range(0, length, step)]
-            for length, step in zip(stored.shape[1:], tile, strict=True)
-        ]
-        blocks = np.unique(wanted // block_rows).tolist()
-        with progress_bar(f"reading {FILE_NAME}", len(blocks), "blocks") as bar:
-            for block in blocks:
-                first = block * block_rows
-                start, end = np.searchsorted(wanted, [first, first + block_rows])
-                within = wanted[start:end] - first
-                for part in itertools.product(*spans):
-                    images[start:end, *part] = stored[first : first + block_rows, *part][within]
+        shape = stored.chunks or (1, *stored.shape[1:])
+        corners = list(itertools.product(*map(range, (0, 0, 0), stored.shape[1:], shape[1:])))
+        read_chunk = _chunk_reader(stored, shape)
+
+        def copy_tile(first: int, corner: tuple[int, ...]) -> None:
+            start, end = np.searchsorted(wanted, [first, first + shape[0]])
+            tile = images[start:end, *_box(corner, shape[1:])]
+            chunk = read_chunk((first, *corner))[wanted[start:end] - first]
+            tile[:] = chunk[_box((0, 0, 0, 0), tile.shape)]  # A chunk at an edge is stored padded.
+
+        firsts = np.unique(wanted - wanted % shape[0]).tolist()
+        with progress_bar(f"reading {FILE_NAME}", len(firsts), "blocks") as bar:
+            for first in firsts:
+                list(threads.map(copy_tile, itertools.repeat(first), corners))
                 bar.update()
     return dict(zip(wanted.tolist(), images, strict=True))
+
+
+def _box(corner: tuple[int, ...], shape: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(slice(start, start + length) for start, length in zip(corner, shape, strict=True))
+
+
+def _chunk_reader(stored: h5py.Dataset, shape: tuple[int, ...]) -> Callable[[tuple[int, ...]], NDArray[np.uint8]]:
+    """h5py inflates under a global lock, so plain gzip, which the official file has, is inflated here."""
+    if stored.compression != "gzip" or stored.id.get_create_plist().get_nfilters() > 1:
+        return lambda corner: stored[_box(corner, shape)]
+
+    def inflate(corner: tuple[int, ...]) -> NDArray[np.uint8]:
+        skipped_filters, content = stored.id.read_direct_chunk(corner)
+        raw = content if skipped_filters else isal_zlib.decompress(content, bufsize=math.prod(shape))
+        return np.frombuffer(raw, np.uint8).reshape(shape)
+
+    return inflate

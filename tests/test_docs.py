@@ -1,0 +1,77 @@
+"""The docs' examples, run as they are written."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import compbench
+from helpers import ROOT, code_blocks
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+MY_MODEL = """
+def train(pairs):
+    assert len({(pair.support, pair.operation) for pair in pairs}) == 8
+    return lambda source, edited: (int((source != edited)[0].any()), "any")
+"""
+
+
+def run(folder, *command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = {"PATH": path, "HF_DATASETS_CACHE": str(folder / "cache")}
+    process = subprocess.run(
+        command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False
+    )
+    assert process.returncode == 0, process.stderr[-2000:]
+    return process.stdout
+
+
+@pytest.fixture
+def with_data(built, tmp_path):
+    shutil.copytree(built("mujoco").folder, tmp_path / "data/mujoco")
+    return tmp_path
+
+
+def test_the_tutorial_on_your_own_encoder(tmp_path):
+    generate, score, compare = code_blocks("docs/own-encoder.md", "sh")
+    encoder, readout = code_blocks("docs/own-encoder.md", "python")
+    (tmp_path / "mine.py").write_text(encoder)
+    run(tmp_path, "sh", "-ec", generate + score)
+    assert float(run(tmp_path, sys.executable, "-c", readout)) > 0.4
+    assert "mine:encode + so-opf" in run(tmp_path, "sh", "-ec", compare)
+    (board,) = json.loads((tmp_path / "site/leaderboard.json").read_text())["boards"]
+    assert [entry["seen"] > 0.4 for entry in board["ranked"]] == [True, True]
+
+
+def test_the_readmes_own_model(with_data):
+    (with_data / "my_model.py").write_text(MY_MODEL)
+    run(with_data, sys.executable, "-c", *code_blocks("README.md", "python"))
+    assert "9 folds" in run(with_data, "compbench", "score", "preds.json")
+
+
+def test_the_three_ways_to_load(with_data):
+    printed = run(with_data, sys.executable, "-c", "\n".join(code_blocks("docs/loading.md", "python")))
+    assert printed.startswith("(64, 64) ")
+    assert printed.count("torch.Size([32, 64, 64, 3])") == 2 * 3
+
+
+@pytest.mark.parametrize(("page", "cells"), [("docs/datasets.md", 8), ("docs/coco.md", 9)])
+def test_the_example_recipes(page, cells, source_inputs, tmp_path):
+    (tmp_path / "example.toml").write_text(*code_blocks(page, "toml"))
+    recipe = compbench.load_recipe(tmp_path / "example.toml", scenes=3)
+    made = compbench.generate(recipe, tmp_path, input=source_inputs[recipe.source["kind"]], workers=1)
+    assert len(made.pairs("test")) == cells
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
