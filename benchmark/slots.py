@@ -20,7 +20,7 @@ Place = Callable[[int], str]
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})(e[+-]?\d{1,2})?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"([+-]?\d+),0{1,2}")
 # How pandas, numpy, R and spreadsheets write a value that is not there.
-_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null"}
+_MISSING = re.compile(r"|[+-]?(nan|inf)|#?n/?a|<na>|null|#[a-z/0]+[!?]")
 
 
 class Slots(NamedTuple):
@@ -73,7 +73,7 @@ def _slot(value: object) -> Slot:
     if value is not None and not isinstance(value, float | str):
         raise ValueError(f"is a {type(value).__name__}. A slot is an integer or a string.")
     slot = "" if value is None else canonical(str(value))
-    if slot in _MISSING:
+    if _MISSING.fullmatch(str(slot)):
         raise ValueError(f"is empty ({quoted(value)}). Every pair needs a slot; give the model's best guess.")
     if isinstance(slot, str) and (isinstance(value, float) or _NUMBER.fullmatch(slot)):
         raise ValueError(f"is {quoted(value)}, not a whole number. Give the chosen slot, not a score.")

@@ -43,5 +43,6 @@ def render_preview(spool: Spool, scenes: Sequence[SceneRecord]) -> bytes:
 
 
 def _spotlight(source: Image, regions: Regions, support: int) -> Image:
+    """Lighter inside than anywhere outside, so that the region shows in dark photographs too."""
     dimmed = source.mean(axis=2, keepdims=True) * 0.25
-    return np.where((regions == support + 1)[..., None], source, dimmed).astype(np.uint8)
+    return np.where((regions == support + 1)[..., None], 128 + source // 2, dimmed).astype(np.uint8)

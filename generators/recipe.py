@@ -91,7 +91,7 @@ def load_recipe(
     path = _locate(recipe)
     given = {"scenes": scenes, "seed": seed, "size": size, "private_test": private_test}
     try:
-        table = _lowercased(tomllib.loads(read_text(path, MAX_RECIPE_BYTES)))
+        table = _lowercased(tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, MAX_RECIPE_BYTES))))
         table.setdefault("name", path.stem.lower())
         table |= {key: value for key, value in given.items() if value is not None}
         source = table.get("source")

@@ -21,6 +21,7 @@ def load(tmp_path, text, **options):
     "variant",
     [
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
         "\ufeff" + CLEAN,
         CLEAN.upper(),
         "# My recipe\n\n\n" + CLEAN,

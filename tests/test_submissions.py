@@ -55,6 +55,7 @@ TABLES = {
     "Excel": lambda t: "\ufeff" + t.to_csv(index=False, lineterminator="\r\n") + ",,,,\r\n,,,,\r\n",
     "European Excel": lambda t: "sep=;\n" + as_floats(t).to_csv(index=False, sep=";", decimal=","),
     "old Mac line endings": lambda t: t.to_csv(index=False, lineterminator="\r"),
+    "joined end to end": lambda t: t[:500].to_csv(index=False) + t[500:].to_csv(index=False),
     "tabs": lambda t: t.to_csv(index=False, sep="\t"),
     "all quoted": lambda t: t.to_csv(index=False, quoting=1),
     "spaces after commas": lambda t: t.to_csv(index=False).replace(",", ", "),
@@ -86,6 +87,7 @@ def test_a_document_scores_the_same_however_it_is_spelled(document, score, clean
         fit["support"] = [[slot, float(slot), str(slot), f" {slot}.0"][n % 4] for n, slot in enumerate(fit["support"])]
         fit["held_out"] = fit["held_out"].title()
     document["fits"].reverse()
+    document["format"] = 1.0
     content = gzip.compress(json.dumps(document, indent=2, sort_keys=True).encode("utf-8-sig"))
     assert score(content, "other.json.gz") == compbench.score(clean)
 
@@ -114,6 +116,7 @@ def drop_last_pair(document):
         (set_slot(None), "fit floor-invert, seed 0: in operation, the slot at index 7 is empty"),
         (set_slot(" "), "index 7 is empty"),
         (set_slot(float("nan")), "index 7 is empty"),
+        (set_slot("#REF!"), "index 7 is empty"),
         (set_slot(0.37), "index 7 is 0.37, not a whole number"),
         (set_slot(True), r"fits\[2\].operation\[7\]"),
         (set_slot([0, 1]), r"fits\[2\].operation\[7\]"),
@@ -155,6 +158,7 @@ def test_a_bad_document_is_refused_with_the_place(spoil, message, document, scor
         (lambda t: t.to_csv().encode("utf-16"), "not UTF-8"),
         (lambda t: gzip.compress(t.to_csv().encode())[:-20], "gzip data is damaged"),
         (lambda t: t.to_json(orient="records", lines=True)[:-9], "line 2430 is not a row"),
+        (lambda t: "Results\n" + t.to_json(orient="records", lines=True), "JSON starts at line 2"),
         (lambda t: t.to_json(), "orient"),
         (lambda t: t[:0].to_csv(), "no predictions"),
         (lambda t: "", "is empty"),

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.reading.content import Cell, Content, RawFit, parse_seed
 from compbench.benchmark.reading.tables import parse_records
+from compbench.benchmark.slots import canonical
 from compbench.benchmark.submission import FORMAT, MAX_FITS
 
 MAX_ABOUT_BYTES = 64 * 2**10
@@ -27,7 +28,7 @@ class _Fit(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Versioned(msgspec.Struct):
-    format: int
+    format: int | float | str
 
 
 class _Document(_Versioned):
@@ -76,8 +77,10 @@ def _parse_document(text: str) -> Content:
 
 
 def _check_format(document: _Versioned) -> None:
-    if document.format != FORMAT:
-        raise CompbenchError(f"it has format {document.format}, and this release reads {FORMAT}. Upgrade compbench.")
+    if canonical(str(document.format)) != FORMAT:
+        raise CompbenchError(
+            f"it has format {quoted(document.format)}, and this release reads {FORMAT}. Upgrade compbench."
+        )
 
 
 def _parse_about(raw: msgspec.Raw) -> dict[str, Any]:

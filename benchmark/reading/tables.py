@@ -1,7 +1,6 @@
 """Submissions as tables, with a row for each pair of each fit."""
 
 import csv
-import io
 import itertools
 import operator
 import re
@@ -105,10 +104,11 @@ def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
     """Skip any title, and give the header's line number, the separator that splits it, and its columns."""
     closest: list[str] = []
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER), 1):
-        heading = io.StringIO(line[:10_000].removeprefix("# "))  # numpy writes the header as a comment.
+        if number > 1 and line.lstrip().startswith("{"):
+            raise CompbenchError(f"its JSON starts at line {number}. Remove the text above it.")
+        heading = line[:10_000].removeprefix("# ")  # numpy writes the header as a comment.
         for separator in SEPARATORS:
-            heading.seek(0)
-            cells = next(csv.reader(heading, delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv.reader([heading], delimiter=separator, skipinitialspace=True), [])
             names = [_column_name(cell) for cell in cells]
             if set(REQUIRED) <= set(names):
                 return number, separator, names
@@ -139,7 +139,8 @@ def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str) -> Cont
     for number, row in rows:
         entry = by_spelling.get(fit_of(row)) if width <= len(row) <= len(header) else None
         if entry is None:
-            if all(map(_blank, row)):
+            # Files that were joined end to end repeat their header.
+            if all(map(_blank, row)) or [_column_name(str(cell)) for cell in row] == header:
                 continue
             if len(row) < width or not all(map(_blank, row[len(header) :])):
                 raise CompbenchError(f"{unit} {number} has {len(row)} values, and the header has {len(header)}.")

@@ -41,7 +41,8 @@ class Labelling:
                 raise CompbenchError(
                     f"no category in {file_names} belongs to the support {name}: "
                     f"{unknown_name('category', wanted, known)}\n"
-                    "Give --input a file that has it, or write a recipe that names these categories."
+                    "Write a recipe that names these categories, or give --input a file that has it. "
+                    "In COCO, floors and walls are in the panoptic and stuff files."
                 )
 
     def segments(self, image: Annotated) -> list[Segment]:
