@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from compbench.benchmark.errors import CompbenchError
@@ -27,7 +27,7 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", rdcc_nbytes=0) as file:  # No chunk is read twice, so a cache would only copy.
             yield file
-    except (OSError, RuntimeError, igzip_lib.IsalError) as error:
+    except (OSError, RuntimeError, isal_zlib.error) as error:  # type: ignore[misc]  # Its stubs are wrong.
         raise CompbenchError(f"cannot read {path} as an HDF5 file: {error}. Pass {FILE_NAME} with --input.") from None
 
 
