@@ -50,7 +50,7 @@ def shapes_labels(hues=(0.0, 0.1, 0.5), scales=(0.75, 1.25), shapes=(0, 1), orie
 def shapes_image(label):
     palette = np.array([SKY, *(np.multiply(colorsys.hsv_to_rgb(hue, 1, 1), 255) for hue in label[:3])])
     regions = shapes_regions(*label[3:])
-    shade = np.where(regions > 0, np.linspace(0.7, 1, 64), 1)
+    shade = np.where(regions > 0, np.linspace(0.7, 1, 64), 1) * np.where(regions == 3, 0.9, 1)
     return (palette[regions] * shade[..., None]).astype(np.uint8)
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from unittest import mock
 
 import datasets
 import numpy as np
@@ -20,7 +21,8 @@ def host(source, out, scenes=60, **options):
 
 @pytest.fixture(scope="module", params=["webdataset", "parquet"])
 def hosted(request, source_inputs, tmp_path_factory):
-    return host(source_inputs["shapes3d"], tmp_path_factory.mktemp("host"), storage=request.param)
+    with mock.patch("secrets.randbits", return_value=2**63 + 1234567):  # Seeded, like every other test.
+        return host(source_inputs["shapes3d"], tmp_path_factory.mktemp("host"), storage=request.param)
 
 
 @pytest.fixture
