@@ -103,4 +103,4 @@ class Scenes:
     def shuffled_forever(self) -> Iterator[NDArray[np.intp]]:
         rng = np.random.default_rng(0)
         while True:
-            yield from np.array_split(rng.permutation(len(self)), max(1, len(self) // self.per_batch))
+            yield from np.array_split(rng.permutation(len(self)), max(1, round(len(self) / self.per_batch)))

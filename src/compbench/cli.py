@@ -1,6 +1,7 @@
 """The command line. Each command is a thin call of a public function."""
 
 import logging
+import os
 import re
 import sys
 from pathlib import Path
@@ -149,6 +150,8 @@ def run(
     ] = False,
 ) -> None:
     """Train a readout on a frozen encoder, then save and score it."""
+    # Has torch ask for huge pages. Without them, a batch of wide tokens spends as long in page faults as in sums.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     loaded = compbench.load_encoder(
         encoder, layer=layer, precision=precision, device=device, trust_remote_code=trust_remote_code
     )
