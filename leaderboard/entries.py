@@ -7,7 +7,7 @@ from compbench.benchmark.catalog import Catalog
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import Estimate
 from compbench.benchmark.files import PathLike, checksum
-from compbench.benchmark.manifest import MANIFEST_FILE
+from compbench.benchmark.manifest import MANIFEST_FILE, read_manifest
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.reading import read_submission
 from compbench.benchmark.scoring import Result, judge
@@ -75,7 +75,7 @@ def _submission_files(folder: Path) -> list[Path]:
     """Every file but notes, hidden files, and the datasets and sites that compbench itself wrote there."""
     if not folder.is_dir():
         raise CompbenchError(f"{folder} is not a folder. Give the folder that holds the submissions.")
-    datasets = {manifest.parent for manifest in folder.glob(f"*/**/{MANIFEST_FILE}")}
+    datasets = {path.parent for path in folder.glob(f"*/**/{MANIFEST_FILE}") if _is_dataset(path.parent)}
     sites = {page.parent for page in folder.rglob("index.html") if page.with_name(f"{EXPORT_NAME}.json").exists()}
     files = [
         path
@@ -89,3 +89,11 @@ def _submission_files(folder: Path) -> list[Path]:
     if not files:
         raise CompbenchError(f"{folder} has no submissions.")
     return files
+
+
+def _is_dataset(folder: Path) -> bool:
+    try:
+        read_manifest(folder)
+    except CompbenchError:
+        return False
+    return True

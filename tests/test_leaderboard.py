@@ -64,6 +64,12 @@ def test_every_invalid_file_is_named_and_fails_the_build(extra, folder, dataset,
     assert not (tmp_path / "site").exists()
 
 
+def test_a_submission_named_like_a_manifest_hides_nothing(folder, dataset):
+    predicted(dataset, noisy(0.5), "odd").save(folder / "more/manifest.json")
+    (board,) = compbench.rank(folder, dataset.folder).boards
+    assert (len(board.ranked), len(board.incomplete)) == (5, 1)
+
+
 def test_two_files_for_one_method_are_refused(folder, dataset):
     shutil.copy(folder / "weak.json.gz", folder / "again.json.gz")
     with pytest.raises(compbench.CompbenchError, match=r"again\.json\.gz and weak\.json\.gz are both"):
