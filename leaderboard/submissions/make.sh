@@ -12,7 +12,7 @@ compbench generate mujoco
 for readout in so-opf so-opf-learned; do
   entry facebook/dinov2-small "$readout" 10
   entry facebook/dinov2-with-registers-small "$readout" 10
-  entry random-vit "$readout" 3
+  entry random-vit "$readout" 10
   entry pixels "$readout" 3
 done
 
