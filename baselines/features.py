@@ -1,39 +1,49 @@
 """Patch tokens on disk, in half precision. Each distinct image is encoded once."""
 
-import errno
-import hashlib
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from compbench.baselines.cache import LABEL_FILE, Label, features_folder, folder_lock
+from compbench.baselines.cache import KEY_BYTES, Label, Store, features_folder
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest, pretty_json, write_whole
+from compbench.benchmark.files import NO_ROOM, content_checksum, digest
 from compbench.benchmark.images import Image, decode_image
 from compbench.benchmark.manifest import SPLITS, Split
 from compbench.benchmark.pairs import Pairs
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.samples import Member
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 CPU_BATCH, ACCELERATOR_BATCH = 4, 64
 MAX_STREAMS = 8
 BATCHES_PER_ROUND = 8
 PROBE_IMAGES = 4
 
-_StoredImage = tuple[int, Member]
-"""A pair's position, and which of its two images."""
+
+class _StoredImage(NamedTuple):
+    pairs: Pairs
+    position: int
+    member: Member
+
+    def key(self) -> bytes:
+        return bytes.fromhex(content_checksum(self._png()))[:KEY_BYTES]
+
+    def load(self) -> Image:
+        return decode_image(self._png())
+
+    def _png(self) -> bytes:
+        return self.pairs.stored(self.position, self.member)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +52,10 @@ class Features:
 
     path: Path
     token_shape: tuple[int, int]
+    scenes: NDArray[np.intp]
     source_rows: NDArray[np.intp]
     edited_rows: NDArray[np.intp]
-    """Both by the pair's position in the split."""
+    """All three by the pair's position in the split."""
 
     def read(self, rows: NDArray[np.intp]) -> Tensor:
         tokens = np.empty((rows.size, *self.token_shape), np.float16)
@@ -57,63 +68,78 @@ class Features:
 
 
 def extract_features(dataset: Dataset, encoder: Encoder) -> dict[Split, Features]:
-    """Encode whatever the cache lacks."""
+    """Encode whatever the cache lacks. Datasets that have images in common share their tokens."""
     splits = {split: dataset.pairs(split) for split in SPLITS}
-    samples = [_load(splits["train"], (position, "edited.png")) for position in range(PROBE_IMAGES)]
+    store = _store_of(encoder, splits["train"])
+    images: dict[bytes, _StoredImage] = {}
+    keys = {split: _note_images(pairs, images) for split, pairs in splits.items()}
+    if images.keys() - store.rows().keys():
+        with store.locked():
+            present = store.rows()
+            _add(store, {key: image for key, image in images.items() if key not in present}, encoder)
+    rows = store.rows()
+    return {
+        split: Features(
+            store.tokens_file,
+            store.label.token_shape,
+            pairs.scenes,
+            *np.array([[rows[key] for key in pair] for pair in keys[split]]).T,
+        )
+        for split, pairs in splits.items()
+    }
+
+
+def _store_of(encoder: Encoder, train: Pairs) -> Store:
+    samples = [_StoredImage(train, position % len(train), "edited.png").load() for position in range(PROBE_IMAGES)]
     probe = encoder.encode(samples)
     # A user's function may close over anything, so what it does to a few images stands in for its weights.
-    behaviour = None if encoder.is_ours else hashlib.sha256(probe.numpy().data).hexdigest()
-    shards = [shard.sha256 for shard in dataset.manifest.shards]
-    key = digest(CACHE_VERSION, encoder.identity, behaviour, encoder.precision, shards)
-    folder = features_folder() / key[:32]
-    label = Label(dataset.name, encoder.name, encoder.precision, (probe.shape[1], probe.shape[2]))
-    features_folder().mkdir(parents=True, exist_ok=True)
-    with folder_lock(folder):
-        write_whole(folder / LABEL_FILE, pretty_json(label))
-        return {split: _extract(pairs, encoder, folder / f"{split}.f16", label) for split, pairs in splits.items()}
+    behaviour = None if encoder.is_ours else content_checksum(probe.numpy().data)
+    key = digest(CACHE_VERSION, encoder.identity, behaviour, encoder.precision, samples[0].shape)
+    return Store(features_folder() / key[:32], Label(encoder.name, encoder.precision, (probe.shape[1], probe.shape[2])))
 
 
-def _extract(pairs: Pairs, encoder: Encoder, path: Path, label: Label) -> Features:
-    """Rows are appended in a fixed order, so the file's length says where to go on."""
-    images: list[_StoredImage] = []
-    source_rows, edited_rows = np.empty((2, len(pairs)), np.intp)
+def _note_images(pairs: Pairs, images: dict[bytes, _StoredImage]) -> list[tuple[bytes, bytes]]:
+    """Give each pair's two keys. Images are noted scene by scene, which is how training reads them."""
+
+    def noted(position: int, member: Member) -> bytes:
+        image = _StoredImage(pairs, position, member)
+        images.setdefault(key := image.key(), image)
+        return key
+
+    keys = {}
     scenes = pairs.scenes
-    for _, positions in itertools.groupby(np.lexsort((pairs.cells, scenes)).tolist(), scenes.__getitem__):
+    for _, positions in itertools.groupby(np.argsort(scenes, kind="stable").tolist(), scenes.__getitem__):
         scene = list(positions)
-        source_rows[scene] = len(images)
-        edited_rows[scene] = len(images) + 1 + np.arange(len(scene))
-        images.append((scene[0], "source.png"))
-        images.extend((position, "edited.png") for position in scene)
-
-    row_bytes = 2 * math.prod(label.token_shape)
-    done = path.stat().st_size // row_bytes if path.exists() else 0
-    if done < len(images):
-        try:
-            with path.open("ab") as file, progress_bar(f"encoding {path.stem}", len(images) - done, "images") as bar:
-                file.truncate(done * row_bytes)
-                for tokens in _encode(pairs, images[done:], encoder):
-                    if tokens.shape[1:] != label.token_shape:
-                        raise CompbenchError(f"the encoder {encoder.name} gives tokens of more than one shape.")
-                    file.write(tokens.numpy().data)
-                    bar.update(len(tokens))
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise CompbenchError(
-                f"{path.parent} is out of room. Run `compbench cache --clear`, or set COMPBENCH_CACHE to a larger disk."
-            ) from None
-    return Features(path, label.token_shape, source_rows, edited_rows)
+        source = noted(scene[0], "source.png")
+        keys |= {position: (source, noted(position, "edited.png")) for position in scene}
+    return [keys[position] for position in range(len(pairs))]
 
 
-def _load(pairs: Pairs, image: _StoredImage) -> Image:
-    return decode_image(pairs.stored(*image)[0])
+def _add(store: Store, images: dict[bytes, _StoredImage], encoder: Encoder) -> None:
+    def batches() -> Iterator[tuple[list[bytes], memoryview]]:
+        keys = iter(images)
+        with progress_bar("encoding", len(images), "images") as bar:
+            for tokens in _encode(list(images.values()), encoder):
+                if tokens.shape[1:] != store.label.token_shape:
+                    raise CompbenchError(f"the encoder {encoder.name} gives tokens of more than one shape.")
+                yield list(itertools.islice(keys, len(tokens))), tokens.numpy().data
+                bar.update(len(tokens))
+
+    try:
+        store.extend(batches())
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise CompbenchError(
+            f"{store.folder} is out of room. Run `compbench cache --clear`, or set COMPBENCH_CACHE to a larger disk."
+        ) from None
 
 
-def _encode(pairs: Pairs, images: Sequence[_StoredImage], encoder: Encoder) -> Iterator[Tensor]:
+def _encode(images: Sequence[_StoredImage], encoder: Encoder) -> Iterator[Tensor]:
     size = CPU_BATCH if encoder.device.type == "cpu" else ACCELERATOR_BATCH
 
     def encode_from(start: int) -> Tensor:
-        return encoder.encode([_load(pairs, image) for image in images[start : start + size]])
+        return encoder.encode([image.load() for image in images[start : start + size]])
 
     starts = range(0, len(images), size)
     if not encoder.is_ours:

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, checksums, and the cache folder."""
 
+import errno
 import hashlib
 import os
 import uuid
@@ -11,6 +12,8 @@ import msgspec
 import platformdirs
 
 PathLike = str | os.PathLike[str]
+
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -44,9 +47,13 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def content_checksum(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def digest(*values: object) -> str:
     """A SHA-256 of plain values that is the same on every machine."""
-    return hashlib.sha256(msgspec.msgpack.encode(values, order="sorted")).hexdigest()
+    return content_checksum(msgspec.msgpack.encode(values, order="sorted"))
 
 
 def cache_folder() -> Path:

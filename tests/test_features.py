@@ -42,10 +42,29 @@ def test_each_distinct_image_is_encoded_once_and_kept_in_half_precision(built):
     dataset = built("shapes3d")
     features = extract(dataset, first := Counting())
     assert first.images == 20 * 10
-    assert sum(stored.path.stat().st_size for stored in features.values()) == 20 * 10 * 64 * 3 * 2
+    assert features["train"].path.stat().st_size == 20 * 10 * 64 * 3 * 2
     assert_tokens_are_their_pairs(dataset, features, Counting())
     extract(dataset, second := Counting())
     assert second.images == 0
+
+
+def test_datasets_share_the_tokens_of_the_images_that_they_share(built):
+    for name, images in (("mujoco", 200), ("mujoco-sparse", 200), ("mujoco-material", 260)):
+        features = extract(built(name), "pixels")
+        assert features["test"].path.stat().st_size == images * 196 * 192 * 2
+        assert_tokens_are_their_pairs(built(name), features, "pixels")
+
+
+def test_results_do_not_depend_on_what_was_cached_before(built, monkeypatch):
+    monkeypatch.setattr("compbench.baselines.readouts.training.MIN_STEPS", 10)
+
+    def figures():
+        return compbench.score(compbench.run(built("mujoco", scenes=40), "pixels", "linear", seeds=1))
+
+    fresh = figures()
+    compbench.clear_features()
+    extract(built("mujoco-material", scenes=40), "pixels")
+    assert figures() == fresh
 
 
 def test_batches_side_by_side_keep_their_order(built):
@@ -56,14 +75,15 @@ def test_an_interrupted_run_goes_on_where_it_stopped(built, tmp_path):
     dataset = built("shapes3d")
     with pytest.raises(KeyboardInterrupt):
         extract(dataset, interrupted := Counting(fail_after=130))
-    with next(tmp_path.rglob("validation.f16")).open("ab") as file:
-        file.write(b"half a row")
+    for name in ("tokens.f16", "keys"):
+        with next(tmp_path.rglob(name)).open("ab") as file:
+            file.write(b"half a row")
     features = extract(dataset, rest := Counting())
     assert interrupted.images + rest.images == 200
     assert_tokens_are_their_pairs(dataset, features, Counting())
 
 
-def test_the_key_covers_weights_layer_precision_preprocessing_and_shards(built, tmp_path):
+def test_the_key_covers_weights_layer_precision_preprocessing_and_size(built, tmp_path):
     dataset, model = built("shapes3d", scenes=3), saved("vit", tmp_path / "model")
     folders = []
 
@@ -75,7 +95,7 @@ def test_the_key_covers_weights_layer_precision_preprocessing_and_shards(built, 
     assert folders.pop() == folders[0]
     note(dataset, model, layer=1)
     note(dataset, model, precision="bfloat16")
-    note(built("shapes3d", scenes=3, seed=1), model)
+    note(built("shapes3d", scenes=3, size=32), model)
     (model / "preprocessor_config.json").write_text('{"image_mean": [0, 0, 0], "image_std": [1, 1, 1]}')
     note(dataset, model)
     weights = np.memmap(model / "model.safetensors", np.uint8)
@@ -90,7 +110,7 @@ def test_the_key_covers_weights_layer_precision_preprocessing_and_shards(built, 
 def test_users_can_see_the_cache_and_clear_it(built):
     extract(built("shapes3d"), "pixels")
     (entry,) = compbench.cached_features()
-    assert entry.bytes == pytest.approx(200 * 196 * 192 * 2, abs=1000)
-    assert "shapes3d  pixels  float32  0.02 GB" in cli("cache").stdout
+    assert entry.bytes == pytest.approx(200 * 196 * 192 * 2, abs=5000)
+    assert "pixels  float32  0.02 GB" in cli("cache").stdout
     assert cli("cache", "--clear").stdout == "Freed 0.02 GB.\n"
     assert compbench.cached_features() == []

@@ -66,6 +66,11 @@ class Batch:
         return self._energy.sum(dim=1, keepdim=True).clamp(min=TINY)
 
 
+def scenes_per_batch(task: Task) -> int:
+    """By the grid, not by the pairs at hand, so that a fit has the same batches alone as with others."""
+    return max(1, PAIRS_PER_BATCH // (task.shape[0] * task.shape[1]))
+
+
 class Scenes:
     """The pairs that any of the fits has, as a table with a row for each scene."""
 
@@ -75,10 +80,9 @@ class Scenes:
         for each in examples:
             used[each.positions] = True
         positions = np.flatnonzero(used)
-        sources = self._features.source_rows[positions]
-        self.positions = positions[np.argsort(sources, kind="stable")].reshape(len(np.unique(sources)), -1)
-        # By the grid, not by the table's width, so that a fit has the same batches alone as with others.
-        self.per_batch = max(1, PAIRS_PER_BATCH // (task.shape[0] * task.shape[1]))
+        scenes = self._features.scenes[positions]
+        self.positions = positions[np.argsort(scenes, kind="stable")].reshape(len(np.unique(scenes)), -1)
+        self.per_batch = scenes_per_batch(task)
 
     def __len__(self) -> int:
         return len(self.positions)
