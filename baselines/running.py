@@ -34,7 +34,7 @@ def run(
     """
     if not isinstance(dataset, Dataset):
         dataset = Catalog(data).open(dataset)
-    most = MAX_FITS // len(dataset.grid.cells)
+    most = MAX_FITS // len(dataset.held_out)
     if not 1 <= seeds <= most:
         raise CompbenchError(f"the number of seeds must be from 1 to {most:,}, not {seeds}.")
     readout = load_readout(readout)
@@ -64,15 +64,15 @@ def _tasks(
     dataset: Dataset, features: dict[Split, Features], seeds: int, supervision: Supervision, device: torch.device
 ) -> Iterator[tuple[str, Task]]:
     grid = dataset.grid
-    cells = {split: dataset.pairs(split).cells for split in SPLITS if split != "test"}
+    labelled = {split: dataset.pairs(split) for split in SPLITS if split != "test"}
+    cells = {split: pairs.cells for split, pairs in labelled.items()}
     test = Examples(features["test"], np.arange(dataset.manifest.pairs["test"]))
-    for held_out, name in enumerate(grid.cells):
-        seen = {split: np.flatnonzero(cells[split] != held_out) for split in cells}
+    for number, name in enumerate(dataset.held_out):
+        seen = {split: np.flatnonzero(dataset.trains_on(name, pairs)) for split, pairs in labelled.items()}
+        seen_cells = np.unique(np.concatenate([cells[split][positions] for split, positions in seen.items()]))
         for seed in range(seeds):
             # Labels in the grid's order would give the axes away.
-            label_cells = np.random.default_rng([held_out, seed]).permutation(
-                np.delete(range(len(grid.cells)), held_out)
-            )
+            label_cells = np.random.default_rng([number, seed]).permutation(seen_cells)
             label_of_cell = np.zeros(len(grid.cells), np.int16)
             label_of_cell[label_cells] = np.arange(len(label_cells))
             train, validation = (

@@ -29,8 +29,8 @@ def simple_baselines(dataset: Dataset) -> list[Submission]:
     )
     flat = Submission(dataset, "pixels-flat", pixels | {"readout": "ridge over cells", "supervision": "axis labels"})
     guess = Submission(dataset, "random-guess", {"supervision": "none"})
-    for held_out, name in enumerate(dataset.grid.cells):
-        seen = train.cells != held_out
+    for number, name in enumerate(dataset.held_out):
+        seen = dataset.trains_on(name, train)
         supports = _classify(known.where[seen], train.supports[seen], asked.where)
         operations = _classify(known.what[seen], train.operations[seen], asked.what)
         factored.add(name, test.ids, supports, operations)
@@ -38,7 +38,7 @@ def simple_baselines(dataset: Dataset) -> list[Submission]:
         cells = _classify(np.hstack(known)[seen], train.cells[seen], np.hstack(asked))
         flat.add(name, test.ids, *np.unravel_index(cells, dataset.grid.shape))
 
-        cells = np.random.default_rng(held_out).integers(len(dataset.grid.cells), size=len(test))
+        cells = np.random.default_rng(number).integers(len(dataset.grid.cells), size=len(test))
         guess.add(name, test.ids, *np.unravel_index(cells, dataset.grid.shape))
     return [factored, flat, guess]
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from compbench.benchmark.grid import Grid
 
 ANSWERS_FILE = "test_labels.csv"
+KEY_FORMAT = 1
 KEYS_FOLDER = "answer-keys"
 ANSWER_COLUMNS = ("id", "scene", "support", "operation")
 
@@ -26,6 +27,7 @@ class Answers:
     ids: list[str]
     scenes: NDArray[np.intp]
     cells: NDArray[np.intp]
+    scene_names: list[str]
 
     @cached_property
     def by_scene(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -68,11 +70,13 @@ def parse_answers(grid: Grid, text: str) -> Answers:
     next(rows)
     ids, scenes, supports, operations = zip(*rows, strict=True)
     # Numbered by name, so that intervals do not depend on how the pairs were sharded.
-    scene_numbers = {scene: number for number, scene in enumerate(sorted(set(scenes)))}
+    names = sorted(set(scenes))
+    scene_numbers = {scene: number for number, scene in enumerate(names)}
     cell_numbers = {tuple(name.split("-")): cell for cell, name in enumerate(grid.cells)}
     return Answers(
         grid,
         list(ids),
         np.array([scene_numbers[scene] for scene in scenes]),
         np.array([cell_numbers[cell] for cell in zip(supports, operations, strict=True)]),
+        names,
     )

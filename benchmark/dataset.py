@@ -1,18 +1,19 @@
 """A dataset on disk, and its folds."""
 
-import hashlib
 import io
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from compbench.benchmark.answers import ANSWERS_FILE, AnswerKey, Answers, parse_answers, usual_key_file
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import PathLike, checksum
+from compbench.benchmark.errors import CompbenchError, unknown_name
+from compbench.benchmark.files import PathLike, checksum, content_checksum
+from compbench.benchmark.folds import Folds
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.manifest import SPLITS, Manifest, Split, read_manifest
 from compbench.benchmark.samples import Index, index_file
@@ -23,12 +24,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Fold:
-    """The task with one cell held out: `train` and `validation` lack it, and `test` has every cell."""
+    """The task with some cells held out: `train` and `validation` lack them, and `test` has every cell."""
 
     held_out: str
+    """The fold's name, which for a single cell is the cell's."""
     train: "Pairs"
     validation: "Pairs"
     test: "Pairs"
+    cells: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +54,12 @@ class Dataset:
         return self.manifest.grid
 
     @cached_property
+    def held_out(self) -> Folds:
+        return self.manifest.held_out
+
+    @cached_property
     def test_ids(self) -> list[str]:
-        return [pair_id.decode() for pair_id in self._index("test")["id"].tolist()]
+        return [pair_id.decode() for pair_id in self._test_index["id"].tolist()]
 
     @cached_property
     def test_positions(self) -> dict[str, int]:
@@ -95,25 +102,37 @@ class Dataset:
         for path, shard in zip(shards, self.manifest.shards, strict=True):
             if shard.split == split and (not path.is_file() or path.stat().st_size != shard.bytes):
                 raise _damaged(path)
-        return Pairs(self.grid, shards, self._index(split))
+        return Pairs(self.grid, shards, self._test_index if split == "test" else self._index(split))
+
+    def fold_name(self, given: str) -> str:
+        if (name := given.strip().casefold()) not in self.held_out:
+            raise CompbenchError(unknown_name("fold" if self.manifest.folds else "cell", given, self.held_out))
+        return name
+
+    def trains_on(self, fold: str, pairs: "Pairs") -> NDArray[np.bool_]:
+        """Which of these pairs of `train` or `validation` the fold has. As for `load_dataset`, folders decide."""
+        parts = self.manifest.parts
+        left_out = {parts[cell] for cell in self.held_out[fold]}
+        kept = np.array([PurePosixPath(shard.path).parent.name not in left_out for shard in self.manifest.shards])
+        return kept[pairs.entries["shard"]]
 
     def fold(self, held_out: str) -> Fold:
-        cell = self.grid.cell_index(held_out)
-        train, validation, test = self._splits
-        return Fold(
-            self.grid.cells[cell],
-            train.select(train.cells != cell),
-            validation.select(validation.cells != cell),
-            test,
-        )
+        name = self.fold_name(held_out)
+        *training, test = self._splits
+        train, validation = (pairs.select(self.trains_on(name, pairs)) for pairs in training)
+        return Fold(name, train, validation, test, tuple(self.grid.cells[cell] for cell in self.held_out[name]))
 
     @property
     def folds(self) -> list[Fold]:
-        return [self.fold(cell) for cell in self.grid.cells]
+        return [self.fold(name) for name in self.held_out]
 
     @cached_property
     def _splits(self) -> list["Pairs"]:
         return [self.pairs(split) for split in SPLITS]
+
+    @cached_property
+    def _test_index(self) -> Index:
+        return self._index("test")
 
     def _index(self, split: Split) -> Index:
         index: Index = np.load(io.BytesIO(self._read_checked(index_file(split))))
@@ -122,7 +141,7 @@ class Dataset:
     def _read_checked(self, name: str) -> bytes:
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+        if content_checksum(content) != self.manifest.files.get(name):
             raise _damaged(path)
         return content
 

@@ -1,4 +1,4 @@
-"""The PNG codec for the arrays that a pair is made of."""
+"""The arrays that a pair is made of, and their PNG codec."""
 
 import struct
 
@@ -18,6 +18,10 @@ Regions = NDArray[np.uint8]
 Mask = NDArray[np.uint8]
 """Of shape (height, width), non-zero inside. OpenCV takes no boolean arrays."""
 
+Outline = list[list[float]]
+"""The x and y of each corner of a convex polygon, in pixels. It is empty for nothing."""
+
+_SUBPIXEL_BITS = 4
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_COLOUR_TYPES = {1: 0, 3: 2}  # By the number of channels.
 _PNG_SUB_FILTER = 1  # Each byte less the same channel of the pixel to its left.
@@ -30,6 +34,14 @@ def as_uint8(array: object) -> NDArray[np.uint8]:
 
 def region_mask(regions: Regions, support: int) -> Mask:
     mask: Mask = (regions == support + 1).view(np.uint8)
+    return mask
+
+
+def outline_mask(outline: Outline, size: int) -> Mask:
+    mask = np.zeros((size, size), np.uint8)
+    if outline:
+        corners = (np.array(outline) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+        cv2.fillConvexPoly(mask, corners, 1, shift=_SUBPIXEL_BITS)
     return mask
 
 

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.folds import Folds
 from compbench.benchmark.grid import Grid
 
-FORMAT = 1
+PLAIN_FORMAT = 1
+FORMAT = 2  # Only a dataset with folds of its own needs it. A reader of format 1 would get those folds wrong.
 MANIFEST_FILE = "manifest.json"
 
 Split = Literal["train", "validation", "test"]
@@ -60,10 +62,26 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """The checksum of each file that is not a shard."""
     answer_key_sha256: str | None = None
     """Only a private test has one."""
+    folds: dict[str, tuple[str, ...]] | None = None
+    """Each fold's held-out cells, unless there is simply a fold for each cell."""
 
     @property
     def is_private(self) -> bool:
         return bool(self.recipe.get("private_test"))
+
+    @property
+    def is_random_split(self) -> bool:
+        return bool(self.recipe.get("random_split"))
+
+    @property
+    def held_out(self) -> Folds:
+        grid = self.grid
+        folds = self.folds or {cell: (cell,) for cell in grid.cells}
+        return {name: tuple(map(grid.cell_index, cells)) for name, cells in folds.items()}
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return part_names(self.grid, self.is_random_split)
 
     @property
     def grid(self) -> Grid:
@@ -72,6 +90,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def checksums(self) -> dict[str, str]:
         return {shard.path: shard.sha256 for shard in self.shards} | self.files
+
+
+def part_names(grid: Grid, is_random_split: bool) -> tuple[str, ...]:
+    """The folders of `train` and `validation`. A fold trains on all but those in the places of its held-out cells."""
+    return tuple(f"part-{number + 1}" for number in range(len(grid.cells))) if is_random_split else grid.cells
 
 
 class _Versioned(msgspec.Struct):
@@ -87,8 +110,10 @@ def read_manifest(folder: Path) -> Manifest:
     content = path.read_bytes()
     try:
         found = msgspec.json.decode(content, type=_Versioned).format
-        if found != FORMAT:
-            raise CompbenchError(f"{path} has format {found}, and this release reads {FORMAT}. Upgrade compbench.")
+        if found not in (PLAIN_FORMAT, FORMAT):
+            raise CompbenchError(
+                f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade compbench."
+            )
         return msgspec.json.decode(content, type=Manifest)
     except (msgspec.DecodeError, RecursionError) as error:
         raise CompbenchError(f"{path} is not a compbench manifest: {error}") from None

@@ -38,6 +38,14 @@ class Readings(NamedTuple):
     operation: NDArray[np.uint8]
 
 
+class Details(NamedTuple):
+    """Of one fit on the test set as it is."""
+
+    readings: Readings
+    by_cell: dict[int, tuple[float, float]]
+    """The injective and the many-to-one accuracy on each held-out cell."""
+
+
 class _Outcomes(NamedTuple):
     """Each distinct (cell, support slot, operation slot) of a fit, sorted, and how often each draw has it."""
 
@@ -57,11 +65,11 @@ class _AxisMatch(NamedTuple):
     """For each slot, its entry in `Readings`."""
 
 
-def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArray[np.float64], Readings]:
-    """Weights of shape (scenes, draws) give figures of shape (metrics, draws), and the first draw's readings."""
+def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArray[np.float64], Details]:
+    """Weights of shape (scenes, draws) give figures of shape (metrics, draws), and the first draw's details."""
     cells, support_slots, operation_slots, counts = _count_outcomes(fit, answers, scene_weights)
     supports, operations = np.divmod(cells, len(answers.grid.operations))
-    held = cells == fit.held_out
+    held = np.isin(cells, fit.held_out)
     support = _match_axis(supports, support_slots, counts, ~held)
     operation = _match_axis(operations, operation_slots, counts, ~held)
 
@@ -77,7 +85,7 @@ def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArra
     recovered = [
         hits[start:end].max(axis=0, initial=0) > misses[start:end].max(axis=0, initial=0)
         for cell, (start, end) in enumerate(pairwise(bounds))
-        if cell != fit.held_out
+        if cell not in fit.held_out
     ]
     figures = {
         "score": _share(2 * injective * seen, injective + seen),
@@ -90,7 +98,13 @@ def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArra
         "grid_recovery": np.mean(recovered, axis=0),
     }
     readings = Readings(support.meanings[fit.support.codes], operation.meanings[fit.operation.codes])
-    return np.array([figures[metric] for metric in METRICS], np.float64), readings
+    right, leniently_right, asked = (
+        np.bincount(cells[held], part[:, 0], len(answers.grid.cells))
+        for part in (hits[held], lenient_hits, counts[held])
+    )
+    accuracies = np.column_stack([_share(right, asked), _share(leniently_right, asked)]).tolist()
+    details = Details(readings, {cell: tuple(accuracies[cell]) for cell in fit.held_out})
+    return np.array([figures[metric] for metric in METRICS], np.float64), details
 
 
 def _count_outcomes(fit: Fit, answers: Answers, scene_weights: Counts) -> _Outcomes:
@@ -110,7 +124,7 @@ def _match_axis(
     values: NDArray[np.intp], slots: NDArray[np.intp], counts: Counts, seen: NDArray[np.bool_]
 ) -> _AxisMatch:
     shape = values.max() + 1, slots.max() + 1
-    # Only the seen cells are counted: the held-out one never helps to choose a map.
+    # Only the seen cells are counted: a held-out one never helps to choose a map.
     membership = (np.arange(shape[0] * shape[1])[:, None] == values * shape[1] + slots) & seen
     table = (membership.astype(np.float32) @ counts).reshape(*shape, -1)
     many_to_one = many_to_one_map(table)

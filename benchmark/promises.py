@@ -1,5 +1,7 @@
 """What "local" and "visible" mean, for the generator that keeps them and the audit that checks them."""
 
+from typing import Literal
+
 import cv2
 
 from compbench.benchmark.images import Image, Mask, as_uint8
@@ -7,6 +9,9 @@ from compbench.benchmark.images import Image, Mask, as_uint8
 MIN_REGION_SHARE = 0.01
 MIN_CHANGE = 8.0  # of 255
 MATERIAL_REACH_PX = 2
+SHADOW_BLUR = 0.012  # Of the image's side: a shadow map has no sharp edge.
+
+EditKind = Literal["pixel", "material", "geometry"]
 
 _REACH = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -21,6 +26,7 @@ def mean_change(source: Image, edited: Image, region: Mask) -> float:
     return cv2.mean(cv2.max(cv2.max(red, green), blue), region)[0]
 
 
-def material_reach(region: Mask) -> Mask:
-    """The pixels that a material edit may change: anti-aliasing mixes a surface into its neighbours."""
-    return as_uint8(cv2.dilate(region, _REACH, iterations=MATERIAL_REACH_PX))
+def rendered_reach(mask: Mask, kind: EditKind) -> Mask:
+    """The pixels that rendering again may change: anti-aliasing mixes a surface into its neighbours."""
+    steps = MATERIAL_REACH_PX + (round(SHADOW_BLUR * len(mask)) if kind == "geometry" else 0)
+    return as_uint8(cv2.dilate(mask, _REACH, iterations=steps))

@@ -1,5 +1,6 @@
 """A submission's figures, and their intervals."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from compbench.benchmark.catalog import Catalog
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import Draws, Estimate, mean_of_folds, scene_draws
 from compbench.benchmark.files import PathLike
-from compbench.benchmark.metrics import METRICS, Figures, Readings, judge_fit
+from compbench.benchmark.metrics import METRICS, Details, Figures, judge_fit
 from compbench.benchmark.reading import read_submission
 from compbench.benchmark.submission import Submission
 
@@ -30,12 +31,19 @@ class Confusion(msgspec.Struct, frozen=True):
     seen: list[list[int]]
 
 
+class CellAccuracy(msgspec.Struct, frozen=True):
+    injective: float
+    many_to_one: float
+
+
 class Result(Figures, frozen=True):
     """The metrics, each a mean over seeds and then over folds, and what they were computed from."""
 
     intervals: dict[str, tuple[float, float]]
     cells: dict[str, Figures]
-    """The figures of each fold, by its held-out cell."""
+    """The figures of each fold, by its name, which for a single held-out cell is the cell's."""
+    when_held_out: dict[str, CellAccuracy]
+    """The accuracy on each cell, over the folds that hold it out."""
     confusion: dict[str, Confusion]
     method: str
     dataset: str
@@ -43,6 +51,8 @@ class Result(Figures, frozen=True):
     about: dict[str, Any]
     supports: tuple[str, ...]
     operations: tuple[str, ...]
+    random_split: bool
+    """True for a control, whose folds train on their own cells too."""
     complete: bool
     missing_folds: list[str]
     seeds: dict[str, list[int]]
@@ -60,13 +70,13 @@ class Judged:
 
     submission: Submission
     folds: dict[str, dict[int, Draws]]
-    readings: list[Readings]
+    details: list[Details]
     """In the order of the submission's fits."""
 
-    def estimates(self, cells: Iterable[str]) -> dict[str, Estimate]:
+    def estimates(self, folds: Iterable[str]) -> dict[str, Estimate]:
         """Each metric's mean over these folds."""
         scenes = self.submission.dataset.answers.scene_count
-        return dict(zip(METRICS, mean_of_folds([self.folds[cell] for cell in cells], scenes), strict=True))
+        return dict(zip(METRICS, mean_of_folds([self.folds[name] for name in folds], scenes), strict=True))
 
     @cached_property
     def overall(self) -> dict[str, Estimate]:
@@ -82,9 +92,10 @@ class Judged:
                 for metric, estimate in self.overall.items()
             },
             cells={
-                cell: Figures(*np.mean([draws[:, 0] for draws in fold.values()], axis=0).tolist())
-                for cell, fold in self.folds.items()
+                name: Figures(*np.mean([draws[:, 0] for draws in fold.values()], axis=0).tolist())
+                for name, fold in self.folds.items()
             },
+            when_held_out=self._when_held_out(),
             confusion={"support": self._confusion(0), "operation": self._confusion(1)},
             method=self.submission.method,
             dataset=dataset.name,
@@ -92,19 +103,28 @@ class Judged:
             about=self.submission.about,
             supports=grid.supports,
             operations=grid.operations,
-            complete=len(self.folds) == len(grid.cells),
-            missing_folds=[cell for cell in grid.cells if cell not in self.folds],
-            seeds={cell: list(fold) for cell, fold in self.folds.items()},
+            random_split=dataset.manifest.is_random_split,
+            complete=len(self.folds) == len(dataset.held_out),
+            missing_folds=[name for name in dataset.held_out if name not in self.folds],
+            seeds={name: list(fold) for name, fold in self.folds.items()},
             test_scenes=dataset.answers.scene_count,
             test_pairs=len(dataset.answers.ids),
         )
+
+    def _when_held_out(self) -> dict[str, CellAccuracy]:
+        found: defaultdict[int, defaultdict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+        for fit, details in zip(self.submission.fits, self.details, strict=True):
+            for cell, accuracies in details.by_cell.items():
+                found[cell][fit.fold].append(accuracies)
+        means = {cell: np.mean([np.mean(seeds, axis=0) for seeds in found[cell].values()], axis=0) for cell in found}
+        return {self.submission.dataset.grid.cells[cell]: CellAccuracy(*means[cell].tolist()) for cell in sorted(means)}
 
     def _confusion(self, axis: int) -> Confusion:
         answers = self.submission.dataset.answers
         count, truth = answers.grid.shape[axis], np.unravel_index(answers.cells, answers.grid.shape)[axis]
         tables: NDArray[np.intp] = np.zeros(2 * count * (count + 1), np.intp)
-        for fit, readings in zip(self.submission.fits, self.readings, strict=True):
-            rows = (answers.cells != fit.held_out) * count + truth
+        for fit, (readings, _) in zip(self.submission.fits, self.details, strict=True):
+            rows = np.isin(answers.cells, fit.held_out, invert=True) * count + truth
             tables += np.bincount(rows * (count + 1) + readings[axis], minlength=len(tables))
         return Confusion(*tables.reshape(2, count, count + 1).tolist())
 
@@ -115,16 +135,16 @@ def judge(submission: Submission) -> Judged:
     answers = submission.dataset.answers
     weights, width = scene_draws(answers.scene_count), max(1, _BLOCK_ELEMENTS // len(answers.ids))
     figures = np.empty((len(submission.fits), len(METRICS), weights.shape[1]))
-    readings = []
+    details = []
     for start in range(0, weights.shape[1], width):
         block = weights[:, start : start + width].astype(np.float32)
         for fit, row in zip(submission.fits, figures, strict=True):
             row[:, start : start + width], first_draw = judge_fit(fit, answers, block)
-            readings += [first_draw] if start == 0 else []
+            details += [first_draw] if start == 0 else []
     folds: dict[str, dict[int, Draws]] = {}
     for fit, row in zip(submission.fits, figures, strict=True):
-        folds.setdefault(answers.grid.cells[fit.held_out], {})[fit.seed] = row
-    return Judged(submission, folds, readings)
+        folds.setdefault(fit.fold, {})[fit.seed] = row
+    return Judged(submission, folds, details)
 
 
 def load_submission(

@@ -23,7 +23,8 @@ MAX_METHOD_LENGTH = 200
 class Fit(NamedTuple):
     """What one model, trained on one fold with one seed, said about each test pair, in the dataset's order."""
 
-    held_out: int
+    fold: str
+    held_out: tuple[int, ...]
     seed: int
     support: Slots
     operation: Slots
@@ -63,9 +64,10 @@ class Submission:
         seed: int = 0,
         place: Place = _entry,
     ) -> None:
-        """Add one fit. `support` and `operation` line up with `ids`, and may be lists, arrays or tensors."""
-        key = self.dataset.grid.cell_index(held_out), operator.index(seed)
-        name = f"fit {self.dataset.grid.cells[key[0]]}, seed {seed}"
+        """Add a fit of the fold `held_out`. The slots line up with `ids`, and may be lists, arrays or tensors."""
+        fold = self.dataset.fold_name(held_out)
+        key = list(self.dataset.held_out).index(fold), operator.index(seed)
+        name = f"fit {fold}, seed {seed}"
         if key in self._fits:
             raise CompbenchError(f"{name} is given twice. Remove one, or give each its own seed.")
         if len(self._fits) == MAX_FITS:
@@ -73,7 +75,9 @@ class Submission:
         try:
             order = self._order(_as_list(ids), place)
             self._fits[key] = Fit(
-                *key,
+                fold,
+                self.dataset.held_out[fold],
+                key[1],
                 _aligned("support", _as_list(support), order, place),
                 _aligned("operation", _as_list(operation), order, place),
             )
@@ -92,7 +96,7 @@ class Submission:
                 "ids": self.dataset.test_ids,
                 "fits": [
                     {
-                        "held_out": self.dataset.grid.cells[fit.held_out],
+                        "held_out": fit.fold,
                         "seed": fit.seed,
                         "support": _spelled(fit.support),
                         "operation": _spelled(fit.operation),

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -26,13 +26,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
+    start: Callable[..., Future[Any]]
     queue_length: int
     patience_seconds: float | None
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         with _crashes_explained():
-            return self.executor.submit(function, *arguments)
+            return self.start(function, *arguments)
 
     def result(self, task: Future[T]) -> T:
         with _crashes_explained():
@@ -60,7 +60,7 @@ def local_workers(count: int | None) -> Iterator[Workers]:
     count = count or loky.cpu_count()
     executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
     try:
-        yield Workers(executor, TASKS_AHEAD_PER_WORKER * count, STALL_SECONDS)
+        yield Workers(executor.submit, TASKS_AHEAD_PER_WORKER * count, STALL_SECONDS)
     finally:
         executor.shutdown(kill_workers=True)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import difference
 from compbench.benchmark.files import PathLike
@@ -36,11 +37,16 @@ class Comparison(msgspec.Struct, frozen=True):
     """Those that either lacks. They are in no figure."""
 
 
-def compare(first: Submission | PathLike, second: Submission | PathLike, data: PathLike = "data") -> Comparison:
+def compare(
+    first: Submission | PathLike,
+    second: Submission | PathLike,
+    data: PathLike = "data",
+    *,
+    across_datasets: bool = False,
+) -> Comparison:
+    """`across_datasets` allows two datasets that have the same test scenes and folds, as in a controlled experiment."""
     one, other = as_submission(first, data), as_submission(second, data)
-    if one.dataset.fingerprint != other.dataset.fingerprint:
-        tasks = " and ".join(f"{each.dataset.name} ({each.dataset.fingerprint[:12]})" for each in (one, other))
-        raise CompbenchError(f"the two submissions are for different datasets: {tasks}.")
+    datasets = _datasets_named(one.dataset, other.dataset, across_datasets)
     judged = judge(one), judge(other)
     shared = [cell for cell in judged[0].folds if cell in judged[1].folds]
     if not shared:
@@ -54,6 +60,21 @@ def compare(first: Submission | PathLike, second: Submission | PathLike, data: P
             for name, gap in gaps.items()
         }
 
-    missing = [cell for cell in one.dataset.grid.cells if cell not in shared]
+    missing = [cell for cell in one.dataset.held_out if cell not in shared]
     by_cell = {cell: differences([cell]) for cell in shared}
-    return Comparison(one.method, other.method, one.dataset.name, differences(shared), by_cell, missing)
+    return Comparison(one.method, other.method, datasets, differences(shared), by_cell, missing)
+
+
+def _datasets_named(first: Dataset, second: Dataset, may_differ: bool) -> str:
+    if first.fingerprint == second.fingerprint:
+        return first.name
+    both = " and ".join(f"{each.name} ({each.fingerprint[:12]})" for each in (first, second))
+    if not may_differ:
+        raise CompbenchError(
+            f"the two submissions are for different datasets: {both}. If that is meant, pass --across-datasets."
+        )
+    if first.answers.scene_names != second.answers.scene_names:
+        raise CompbenchError(f"{both} have different test scenes, so their figures cannot be paired.")
+    if first.grid != second.grid or first.held_out != second.held_out:
+        raise CompbenchError(f"{both} have different folds, so their figures cannot be paired.")
+    return both

@@ -64,23 +64,24 @@ def example_of(dataset: Dataset) -> Example | None:
 
 
 def mistakes_of(judged: Judged) -> list[FoldMistakes]:
-    """For each fold's first seed, some of the pairs that it got wrong, those of the held-out cell first."""
+    """For each fold's first seed, some of the pairs that it got wrong, those of held-out cells first."""
     dataset = judged.submission.dataset
     grid, cells, test = dataset.grid, dataset.answers.cells, dataset.pairs("test")
     names = (*grid.supports, NO_VALUE), (*grid.operations, NO_VALUE)
-    folds: dict[int, FoldMistakes] = {}
-    for fit, readings in zip(judged.submission.fits, judged.readings, strict=True):
-        if fit.held_out in folds:
+    folds: dict[str, FoldMistakes] = {}
+    for fit, (readings, _) in zip(judged.submission.fits, judged.details, strict=True):
+        if fit.fold in folds:
             continue
         wrong = (np.array(readings) != np.unravel_index(cells, grid.shape)).any(axis=0)
-        held, seen = (np.flatnonzero(wrong & part).tolist() for part in (cells == fit.held_out, cells != fit.held_out))
+        is_held = np.isin(cells, fit.held_out)
+        held, seen = (np.flatnonzero(wrong & part).tolist() for part in (is_held, ~is_held))
         shown = []
         for position in (held + seen)[:MISTAKES_PER_FOLD]:
             pair = test[position]
             said = "-".join(axis[reading[position]] for axis, reading in zip(names, readings, strict=True))
             pictures = _data_url(pair.source), _data_url(pair.edited)
             shown.append(Mistake(pair.id, *pictures, grid.cells[cells[position]], said, _credit(test, position)))
-        folds[fit.held_out] = FoldMistakes(grid.cells[fit.held_out], fit.seed, len(held), len(seen), shown)
+        folds[fit.fold] = FoldMistakes(fit.fold, fit.seed, len(held), len(seen), shown)
     return list(folds.values())
 
 

@@ -38,6 +38,12 @@ def build(recipe, out, source=None, *, scenes=None, size=64, seed=None, licenses
     return compbench.generate(loaded, out, input=source, workers=workers, **options)
 
 
+def recipe_like(name, folder, lines):
+    """A built-in recipe with more keys, as a file."""
+    (path := Path(folder, "mine.toml")).write_text(f"{lines}\n{compbench.recipe_text(name)}")
+    return path
+
+
 def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
@@ -56,13 +62,13 @@ def scenes_of(dataset):
 
 
 def predicted(dataset, predictor, method="method", seeds=(0,), folds=None, about=None):
-    """`predictor(cells, held_out, rng)` gives a cell for each test pair."""
+    """`predictor(cells, held_out, rng)` gives a cell for each test pair; `held_out` is a tuple of cells."""
     submission = compbench.Submission(dataset, method, about)
     test = dataset.pairs("test")
-    for name in folds or dataset.grid.cells:
-        held_out = dataset.grid.cells.index(name)
+    for name in folds or dataset.held_out:
+        held_out = dataset.held_out[name]
         for seed in seeds:
-            cells = predictor(test.cells, held_out, np.random.default_rng([held_out, seed, *method.encode()]))
+            cells = predictor(test.cells, held_out, np.random.default_rng([*held_out, seed, *method.encode()]))
             submission.add(name, test.ids, *np.unravel_index(cells, dataset.grid.shape), seed=seed)
     return submission
 

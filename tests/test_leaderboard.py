@@ -103,7 +103,7 @@ def test_exports_agree_and_keep_a_submitters_text_as_text(dataset, tmp_path):
 
 def test_compare_finds_the_one_cell_that_differs(dataset, tmp_path):
     def fails_on_wall_invert(cells, held_out, _):
-        return cells - ((cells == 4) & (held_out == 4))
+        return cells - ((cells == 4) & (4 in held_out))
 
     first = predicted(dataset, noisy(1), "first").save(tmp_path / "a.json")
     second = predicted(dataset, fails_on_wall_invert, "second").save(tmp_path / "b.json")

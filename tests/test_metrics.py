@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import compbench
 from compbench.benchmark.answers import Answers
+from compbench.benchmark.folds import even_folds
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.metrics import METRICS, judge_fit
 from compbench.benchmark.slots import encode_slots
@@ -69,8 +70,8 @@ def brute_force_maps(pairs, value_count):
 
 def brute_force(rows, held_out, shape):
     """Rows are ((support, operation), (support slot, operation slot))."""
-    held = [row for row in rows if row[0] == held_out]
-    seen = [row for row in rows if row[0] != held_out]
+    held = [row for row in rows if row[0] in held_out]
+    seen = [row for row in rows if row[0] not in held_out]
     maps = [brute_force_maps([(cell[axis], slots[axis]) for cell, slots in seen], shape[axis]) for axis in (0, 1)]
 
     def image(cell, kind):
@@ -106,13 +107,14 @@ def test_against_a_brute_force_scorer_under_any_weighting_of_scenes(shape, slot_
         np.where(rng.random(len(cells)) < accuracy, values % count, rng.integers(count, size=len(cells))).tolist()
         for values, count in zip(truth, rng.choice(slot_counts, 2), strict=True)
     ]
-    fit = Fit(int(rng.integers(len(grid.cells))), 0, *(encode_slots(axis, str) for axis in slots))
+    folds = even_folds(grid, int(rng.integers((shape[0] - 1) * (shape[1] - 1))) + 1)
+    fit = Fit(*list(folds.items())[rng.integers(len(folds))], 0, *(encode_slots(axis, str) for axis in slots))
     weights = np.column_stack([np.ones(scene_count), rng.multinomial(scene_count, [1 / scene_count] * scene_count)])
-    figures, _ = judge_fit(fit, Answers(grid, [""] * len(cells), scenes, cells), weights.astype(np.float32))
+    figures, _ = judge_fit(fit, Answers(grid, [""] * len(cells), scenes, cells, []), weights.astype(np.float32))
     rows = list(zip(zip(*(values.tolist() for values in truth), strict=True), zip(*slots, strict=True), strict=True))
     for draw in range(2):
         drawn = [row for row, scene in zip(rows, scenes, strict=True) for _ in range(int(weights[scene, draw]))]
-        expected = brute_force(drawn, grid.axes_of(fit.held_out), shape)
+        expected = brute_force(drawn, [grid.axes_of(cell) for cell in fit.held_out], shape)
         assert dict(zip(METRICS, figures[:, draw], strict=True)) == pytest.approx(
             {k: float(v) for k, v in expected.items()}
         )

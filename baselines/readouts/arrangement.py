@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from compbench.baselines.readouts.batches import UNLABELLED, Scenes
+from compbench.baselines.readouts.batches import Scenes
 from compbench.baselines.readouts.task import Task
 
 MAX_SCENES = 200
@@ -29,17 +29,19 @@ def guess_cells(tasks: Sequence[Task]) -> list[NDArray[np.intp]]:
     where, how = (torch.cat(parts).cpu() for parts in zip(*described, strict=True))
     labels = scenes.labels([task.train for task in tasks])[:, : len(where)].cpu()
     return [
-        _best_arrangement(np.array([_affinity(where, own), _affinity(how, own)]), task)
+        _best_arrangement(np.array([_affinity(part, own, task.label_count) for part in (where, how)]), task)
         for task, own in zip(tasks, labels, strict=True)
     ]
 
 
-def _affinity(descriptions: Tensor, labels: Tensor) -> NDArray[np.float64]:
+def _affinity(descriptions: Tensor, labels: Tensor, count: int) -> NDArray[np.float64]:
     """The mean cosine between two labels' pairs within a scene, less what all of the scene's pairs share."""
-    by_label = labels.argsort(dim=1)[:, int((labels[0] == UNLABELLED).sum()) :]
-    seen = descriptions.take_along_dim(by_label[..., None], dim=1).double()
-    unit = torch.nn.functional.normalize(seen - seen.mean(dim=1, keepdim=True), dim=-1)
-    return (unit @ unit.transpose(1, 2)).mean(dim=0).numpy()
+    has_label = (labels[:, None] == torch.arange(count)[:, None]).double()
+    present, seen = has_label.sum(dim=-1, keepdim=True), has_label @ descriptions.double()
+    shared = seen.sum(dim=1, keepdim=True) / present.sum(dim=1, keepdim=True)
+    unit = torch.nn.functional.normalize(seen - shared, dim=-1) * present
+    together = (present @ present.transpose(1, 2)).sum(dim=0).clamp(min=1)
+    return ((unit @ unit.transpose(1, 2)).sum(dim=0) / together).numpy()
 
 
 def _best_arrangement(affinities: Affinities, task: Task) -> NDArray[np.intp]:

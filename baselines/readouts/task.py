@@ -39,7 +39,7 @@ class Labelled(Examples):
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One fold with one seed. No pair of the held-out cell is in `train` or `validation`."""
+    """One fold with one seed. `train` and `validation` have only the pairs that the fold may train on."""
 
     seed: int
     shape: tuple[int, int]

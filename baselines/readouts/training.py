@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from compbench.baselines.readouts.batches import Scenes
+from compbench.baselines.readouts.batches import Scenes, scenes_per_batch
 from compbench.baselines.readouts.layers import Head, Initialiser
 from compbench.baselines.readouts.links import Link, LinkKind, true_cells
 from compbench.baselines.readouts.losses import cell_posterior, core_loss, enhanced_loss
@@ -37,11 +37,11 @@ class Trained:
         return "flat labels" if self.link.startswith("learned") and not self.enhanced else "axis labels"
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
-        scenes = Scenes([tasks[0].train], tasks[0])
         supports, operations = tasks[0].shape
-        per_fit = scenes.per_batch * supports**2 * operations * tasks[0].train.features.token_shape[1]
+        per_fit = scenes_per_batch(tasks[0]) * supports**2 * operations * tasks[0].train.features.token_shape[1]
         size = max(1, MAX_STACKED_VALUES // per_fit)
-        stacks = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+        alike = [list(run) for _, run in itertools.groupby(tasks, lambda task: task.label_count)]
+        stacks = [run[start : start + size] for run in alike for start in range(0, len(run), size)]
         return [prediction for stack in stacks for prediction in _predict(self._train(stack), stack)]
 
     def _train(self, tasks: Sequence[Task]) -> Head:

@@ -166,7 +166,7 @@ def _blank(value: Cell) -> bool:
 
 def _fit_key(row: dict[str, Cell], where: str) -> tuple[str, int]:
     if _blank(row["held_out"]):
-        raise CompbenchError(f"held_out is empty at {where}. Every row names the cell that its fit held out.")
+        raise CompbenchError(f"held_out is empty at {where}. Every row names the fold of its fit.")
     return str(row["held_out"]).strip().casefold(), parse_seed(row.get("seed", 0), where)
 
 
