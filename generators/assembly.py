@@ -1,6 +1,5 @@
 """Putting a dataset's folder together from the spooled scenes."""
 
-import hashlib
 import io
 import platform
 from collections import Counter
@@ -11,10 +10,10 @@ import msgspec
 import numpy as np
 
 from compbench import __version__
-from compbench.benchmark.answers import ANSWERS_FILE, AnswerKey, format_answers, usual_key_file
+from compbench.benchmark.answers import ANSWERS_FILE, KEY_FORMAT, AnswerKey, format_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest, pretty_json, write_whole
-from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, SPLITS, Manifest, Split, Storage
+from compbench.benchmark.files import content_checksum, digest, pretty_json, write_whole
+from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, PLAIN_FORMAT, SPLITS, Manifest, Split, Storage
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.samples import HIDDEN, Index, index_file
 from compbench.benchmark.workers import Workers
@@ -48,15 +47,17 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
     key_sha256 = None
     if recipe.private_test:
         indexes["test"]["cell"] = HIDDEN
-        key = pretty_json(AnswerKey(FORMAT, recipe.name, fingerprint, recipe.seed, labels))
+        key = pretty_json(AnswerKey(KEY_FORMAT, recipe.name, fingerprint, recipe.seed, labels))
         write_secret(usual_key_file(destination.folder, recipe.name, fingerprint), key)
-        key_sha256 = _sha256(key)
+        key_sha256 = content_checksum(key)
     else:
         files[ANSWERS_FILE] = labels.encode()
     files |= {index_file(split): _index_bytes(index, split) for split, index in indexes.items()}
 
+    folds = {name: tuple(recipe.grid.cells[cell] for cell in cells) for name, cells in recipe.folds.items()}
+    has_own_folds = recipe.held_out != 1
     manifest = Manifest(
-        format=FORMAT,
+        format=FORMAT if has_own_folds or recipe.random_split else PLAIN_FORMAT,
         name=recipe.name,
         fingerprint=fingerprint,
         generator_version=GENERATOR_VERSION,
@@ -72,14 +73,19 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
         licenses=_by_frequency(Counter(scene.license for scene in selection.scenes)),
         versions=_versions(selection, recipe),
         shards=[shard for shard, _ in written],
-        files={name: _sha256(content) for name, content in files.items()},
+        files={name: content_checksum(content) for name, content in files.items()},
         answer_key_sha256=key_sha256,
+        folds=folds if has_own_folds else None,
     )
-    files["README.md"] = render_card(manifest).encode()
-    files["croissant.json"] = pretty_json(describe_in_croissant(manifest))
-    for name, content in files.items():
+    # These two describe the rest, and so are made from a manifest that does not list them yet.
+    descriptions = {
+        "README.md": render_card(manifest, selection.datasheet, recipe).encode(),
+        "croissant.json": pretty_json(describe_in_croissant(manifest, selection.datasheet)),
+    }
+    for name, content in (files | descriptions).items():
         write_whole(folder / name, content)
-    manifest = msgspec.structs.replace(manifest, files={name: _sha256(files[name]) for name in sorted(files)})
+    checksums = manifest.files | {name: content_checksum(content) for name, content in descriptions.items()}
+    manifest = msgspec.structs.replace(manifest, files=dict(sorted(checksums.items())))
     write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
 
 
@@ -104,10 +110,6 @@ def _versions(selection: Selection, recipe: Recipe) -> dict[str, str]:
         **{name: version(name) for name in recipe.settings.libraries},
         **{name: "; ".join(sorted(found)) for name, found in sorted(selection.versions.items())},
     }
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _by_frequency(counts: Counter[str]) -> dict[str, int]:

@@ -12,7 +12,7 @@ from compbench.benchmark.files import digest
 from compbench.benchmark.manifest import Manifest
 from compbench.benchmark.markup import markdown_text
 from compbench.benchmark.samples import IMAGE_MEMBERS
-from compbench.generators.operations import OPERATIONS
+from compbench.generators.recipe import Recipe
 from compbench.generators.shards import SUFFIXES
 
 FULL_CONFIG = "full"
@@ -20,7 +20,7 @@ _TEXTS = files("compbench.data_cards")
 
 
 class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What is true of every dataset from one source. It is written in `data_cards/<source>.toml`."""
+    """What is true of every dataset of one kind of scene. It is written in `data_cards/<name>.toml`."""
 
     method: str
     license_id: str
@@ -33,23 +33,28 @@ class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     citation: str
 
 
-def datasheet(manifest: Manifest) -> Datasheet:
-    text = (_TEXTS / f"{manifest.recipe['source']['kind']}.toml").read_text("utf-8")
-    return msgspec.convert(tomllib.loads(text), Datasheet)
+def datasheet(name: str) -> Datasheet:
+    return msgspec.convert(_sheet_fields(name), Datasheet)
+
+
+def _sheet_fields(name: str) -> dict[str, Any]:
+    """A sheet may be `like` another, and give only what differs."""
+    fields = tomllib.loads((_TEXTS / f"{name}.toml").read_text("utf-8"))
+    return _sheet_fields(fields.pop("like")) | fields if "like" in fields else fields
 
 
 def common_texts() -> dict[str, Any]:
     return tomllib.loads((_TEXTS / "common.toml").read_text("utf-8"))
 
 
-def render_card(manifest: Manifest) -> str:
-    sheet = datasheet(manifest)
+def render_card(manifest: Manifest, sheet_name: str, recipe: Recipe) -> str:
+    sheet = datasheet(sheet_name)
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"plain": markdown_text, "count": "{:,}".format}
     template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
-    operations = {name: OPERATIONS[name].summary for name in manifest.operations}
+    operations = {name: (recipe.edit_kind(name), kind.summary) for name, kind in recipe.operation_types.items()}
     body = template.render(
         manifest=manifest, recipe=manifest.recipe, sheet=sheet, common=common_texts(), operations=operations
     )
@@ -63,28 +68,28 @@ class _Unaliased(yaml.SafeDumper):
 
 
 def _header(manifest: Manifest, sheet: Datasheet) -> dict[str, Any]:
-    names = [FULL_CONFIG, *manifest.grid.cells]
+    configs = {FULL_CONFIG: (), **manifest.held_out}
     return {
         "pretty_name": f"compbench {manifest.name}",
         "license": sheet.license_id,
         "task_categories": ["image-classification"],
         "tags": ["compbench", "compositional-generalization"],
-        "configs": [_config(manifest, name) for name in names],
-        "dataset_info": [{"config_name": name, "features": _features(manifest)} for name in names],
+        "configs": [_config(manifest, name, held_out) for name, held_out in configs.items()],
+        "dataset_info": [{"config_name": name, "features": _features(manifest)} for name in configs],
     }
 
 
-def _config(manifest: Manifest, name: str) -> dict[str, Any]:
+def _config(manifest: Manifest, name: str, held_out: tuple[int, ...]) -> dict[str, Any]:
     pattern = f"*.{SUFFIXES[manifest.storage]}"
-    seen = [cell for cell in manifest.grid.cells if cell != name]
+    seen = [part for number, part in enumerate(manifest.parts) if number not in held_out]
     return {
         "config_name": name,
         "default": name == FULL_CONFIG,
         # `load_dataset` keys its cache on this header, not on the files, so the header has to change with them.
         "description": f"shards {digest([shard.sha256 for shard in manifest.shards])}",
         "data_files": [
-            {"split": "train", "path": [f"train/{cell}/{pattern}" for cell in seen]},
-            {"split": "validation", "path": [f"validation/{cell}/{pattern}" for cell in seen]},
+            {"split": "train", "path": [f"train/{part}/{pattern}" for part in seen]},
+            {"split": "validation", "path": [f"validation/{part}/{pattern}" for part in seen]},
             {"split": "test", "path": [f"test/{pattern}"]},
         ],
     }

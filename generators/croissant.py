@@ -33,9 +33,9 @@ _MEDIA_TYPES = {"webdataset": "application/x-tar", "parquet": "application/x-par
 _MEMBER_TYPES = dict.fromkeys(IMAGE_MEMBERS, "sc:ImageObject") | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
 
 
-def describe_in_croissant(manifest: Manifest) -> Json:
+def describe_in_croissant(manifest: Manifest, sheet_name: str) -> Json:
     """It has no date, so that the same recipe gives the same bytes."""
-    sheet, common = datasheet(manifest), common_texts()
+    sheet, common = datasheet(sheet_name), common_texts()
     files = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
     file_sets, record_sets = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns()
     if not manifest.is_private:

@@ -1,6 +1,5 @@
 """`generate`: from a recipe to a finished dataset."""
 
-import errno
 import logging
 from pathlib import Path
 
@@ -8,14 +7,15 @@ import msgspec
 
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.files import PathLike, checksum
+from compbench.benchmark.files import NO_ROOM, PathLike, checksum
 from compbench.benchmark.manifest import Manifest, Storage
 from compbench.benchmark.workers import GO_ON, local_workers
 from compbench.generators.assembly import assemble
 from compbench.generators.cluster import cluster_workers
 from compbench.generators.destination import Destination
 from compbench.generators.privacy import secret_seed
-from compbench.generators.recipe import GENERATOR_VERSION, Recipe, load_recipe
+from compbench.generators.recipe import GENERATOR_VERSION, Recipe
+from compbench.generators.recipe_files import load_recipe
 from compbench.generators.scene import Input
 from compbench.generators.selection import input_is_unchanged, select_scenes
 from compbench.generators.shards import SUFFIXES
@@ -39,11 +39,13 @@ def generate(
 
     `recipe` is a built-in name, a TOML file, or what `load_recipe` gives, which is also the way to
     change the number of scenes, the seed or the image size. `input` is a local copy of the source's
-    files; without it they are downloaded. `scheduler` is the address of a Dask cluster to use in place
+    files, in place of any that the recipe names; with neither they are downloaded.
+    `scheduler` is the address of a Dask cluster to use in place
     of `workers` local processes. A finished dataset is returned as it is.
     """
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)
+    input = recipe.input if input is None else input
     given = Input(None if input is None else Path(input).expanduser().absolute(), fetch_images)
     if given.path is not None and not given.path.exists():
         raise CompbenchError(f"the input {input} does not exist.")
@@ -61,7 +63,7 @@ def generate(
                 logger.info("%s is up to date.", folder)
                 destination.discard_work()
                 return open_dataset(folder)
-            with cluster_workers(scheduler, destination.spool) if scheduler else local_workers(workers) as pool:
+            with cluster_workers(scheduler, destination.spool, recipe) if scheduler else local_workers(workers) as pool:
                 if recipe.private_test:
                     recipe = msgspec.structs.replace(recipe, seed=secret_seed(destination.secret))
                 spool = Spool(destination.spool, recipe)
@@ -69,7 +71,7 @@ def generate(
                 assemble(selection, spool, destination, storage, pool)
             destination.publish()
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno in NO_ROOM:
             raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
         raise
     return open_dataset(folder)

@@ -1,34 +1,36 @@
-"""Recipes: the TOML files that define datasets."""
+"""A recipe: all that defines a dataset."""
 
 import re
-import tomllib
+import typing
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
+from random import Random
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.files import PathLike
+from compbench.benchmark.folds import Folds, even_folds, named_folds
 from compbench.benchmark.grid import Grid
-from compbench.benchmark.manifest import Axis, DatasetName
-from compbench.benchmark.text import read_text
-from compbench.generators.operations import OPERATIONS
+from compbench.benchmark.manifest import Axis, DatasetName, ValueName
+from compbench.benchmark.plugins import code_digest, import_subclass, is_import_path
+from compbench.benchmark.promises import EditKind
+from compbench.generators.operations import OPERATIONS, Operation, Rearrangement
 from compbench.generators.scene import Source
 from compbench.generators.sources import source_type
 
 GENERATOR_VERSION = 1  # Raise it whenever a recipe would give other edits, ids or splits.
-MAX_RECIPE_BYTES = 2**20
-BUILT_IN = Path(__file__).parent / "recipes"
+MAX_FOLDS = 256
 
 Table = TypeVar("Table", bound=msgspec.Struct)
+Strength = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
-_FREE_TEXT_KEYS = {"description"}
 _RULES = {
     "name": "A name has letters, digits, - and _, and at most 64 of them.",
     "supports": "An axis lists 2 to 16 names, each of letters, digits and _.",
     "operations": "An axis lists 2 to 16 names, each of letters, digits and _.",
+    "strength": "A strength is above 0 and at most 1: one number, or a table of them by operation.",
+    "held_out": 'Give a number of cells, or list the folds, such as [["floor-hue", "wall-invert"]].',
 }
 
 
@@ -45,15 +47,49 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     size: Annotated[int, msgspec.Meta(ge=32, le=2048)] = 224
     private_test: bool = False
     """Hide the test labels. `generate` then replaces the seed with a secret one."""
+    held_out: (
+        Annotated[int, msgspec.Meta(ge=1)]
+        | Annotated[tuple[tuple[str, ...], ...], msgspec.Meta(min_length=1, max_length=MAX_FOLDS)]
+    ) = 1
+    """How many cells each fold holds out, or each fold's cells."""
+    random_split: bool = False
+    """A control: folds lack as many training pairs as they would, but random ones."""
+    strength: Strength | dict[str, Strength] = 1.0
+    plugins: dict[ValueName, str] = {}
+    """The user's own operations, each as `module:attribute`."""
+    input: str | None = None
+    """Where the source's files are on this machine. It is neither published nor part of the fingerprint."""
 
     @cached_property
     def grid(self) -> Grid:
         return Grid(self.supports, self.operations)
 
     @cached_property
+    def folds(self) -> Folds:
+        if isinstance(self.held_out, int):
+            return even_folds(self.grid, self.held_out)
+        return named_folds(self.grid, (map(self.grid.cell_index, cells) for cells in self.held_out))
+
+    @cached_property
     def settings(self) -> Source:
         fields = {key: value for key, value in self.source.items() if key != "kind"}
-        return _convert(fields, source_type(str(self.source.get("kind", ""))), " in [source]")
+        return convert(fields, source_type(str(self.source.get("kind", ""))), " in [source]")
+
+    @cached_property
+    def operation_types(self) -> dict[str, type[Operation]]:
+        known = OPERATIONS | {name: import_subclass(path, Operation) for name, path in self.plugins.items()}
+        require_known("operation", self.operations, known)
+        return {name: known[name] for name in self.operations}
+
+    def edit_kind(self, operation: str) -> EditKind:
+        return edit_kind(self.operation_types[operation], operation in self.material_operations)
+
+    def draw(self, name: str, rng: Random) -> Operation:
+        operation = self.operation_types[name].draw(rng, self.size)
+        strength = self.strength.get(name, 1.0) if isinstance(self.strength, dict) else self.strength
+        if (weaker := operation if strength == 1 else operation.weakened(strength)) is None:
+            raise CompbenchError(f"{name} has no weaker form. Give strength as a table of the other operations.")
+        return weaker
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -66,99 +102,67 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """As it is published, so without a secret seed."""
+        """As it is published, so without a secret seed or a local path, and with a digest of any plugin's code."""
         source = {"kind": self.source["kind"], **msgspec.to_builtins(self.settings)}
-        fields = msgspec.to_builtins(self) | {"source": source}
+        fields = msgspec.to_builtins(msgspec.structs.replace(self, input=None)) | {"source": source}
         if self.private_test:
             fields.pop("seed", None)
+        if self.strength == 1:  # msgspec tells a default float only by its identity.
+            fields.pop("strength", None)
+        if paths := sorted(filter(is_import_path, [source["kind"], *self.plugins.values()])):
+            fields["plugin_code"] = {path: code_digest(path) for path in paths}
         return msgspec.json.decode(msgspec.json.encode(fields), type=dict[str, Any])
 
-
-def built_in_recipes() -> list[str]:
-    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
-
-
-def load_recipe(
-    recipe: PathLike,
-    *,
-    scenes: int | None = None,
-    seed: int | None = None,
-    size: int | None = None,
-    licenses: str | None = None,
-    private_test: bool | None = None,
-) -> Recipe:
-    """Read a built-in recipe by name, or a TOML file. Arguments that are given replace the recipe's own."""
-    path = _locate(recipe)
-    given = {"scenes": scenes, "seed": seed, "size": size, "private_test": private_test}
-    try:
-        table = _lowercased(tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, MAX_RECIPE_BYTES))))
-        table.setdefault("name", path.stem.lower())
-        table |= {key: value for key, value in given.items() if value is not None}
-        source = table.get("source")
-        if not isinstance(source, dict) or "kind" not in source:
-            raise CompbenchError('it needs a [source] table with a kind, such as kind = "mujoco".')
-        if licenses is not None and "licenses" in source_type(str(source["kind"])).__struct_fields__:
-            source["licenses"] = licenses
-        return _checked(_convert(table, Recipe, ""))
-    except tomllib.TOMLDecodeError as error:
-        raise CompbenchError(f"recipe {recipe}: it is not valid TOML: {error}") from None
-    except RecursionError:
-        raise CompbenchError(f"recipe {recipe}: it is nested too deeply.") from None
-    except CompbenchError as error:
-        raise CompbenchError(f"recipe {recipe}: {error}") from None
+    def check(self) -> None:
+        for axis in (self.supports, self.operations):
+            if len(set(axis)) < len(axis):
+                raise CompbenchError(f"a name is listed twice in {list(axis)}.")
+        if self.private_test and self.seed:
+            raise CompbenchError("a private test draws a secret seed of its own. Leave the seed out.")
+        if taken := sorted(self.plugins.keys() & OPERATIONS.keys()):
+            raise CompbenchError(f"{taken[0]} is a built-in operation. Give your own another name.")
+        require_known("support", self.supports, self.settings.supports())
+        require_known("entry in material_operations", self.material_operations, self.operations)
+        require_known("entry in strength", self.strength if isinstance(self.strength, dict) else (), self.operations)
+        for name, operation in self.operation_types.items():
+            self.draw(name, Random(0))
+            kind = self.edit_kind(name)
+            if kind == "geometry" and not self.settings.has_objects:
+                raise CompbenchError(f'{name} needs objects, which only kind = "mujoco-objects" has.')
+            if name in self.material_operations and (
+                obstacle := "it changes geometry"
+                if kind == "geometry"
+                else self.settings.material_obstacle(operation, self)
+            ):
+                raise CompbenchError(
+                    f"{name} cannot be done to a material: {obstacle}. Remove it from material_operations."
+                )
+        assert self.folds  # Working them out refuses any that leave a value unseen.
 
 
-def _locate(recipe: PathLike) -> Path:
-    if str(recipe).lower() in built_in_recipes():
-        return BUILT_IN / f"{str(recipe).lower()}.toml"
-    if Path(recipe).is_file() or Path(recipe).suffix:
-        return Path(recipe)
-    raise CompbenchError(f"{unknown_name('recipe', str(recipe), built_in_recipes())}, or the path of a TOML file.")
+def edit_kind(operation: type[Operation], on_material: bool) -> EditKind:
+    return "geometry" if issubclass(operation, Rearrangement) else "material" if on_material else "pixel"
 
 
-def _lowercased(value: Any) -> Any:
-    """Keys and names mean the same in any letter case."""
-    if isinstance(value, dict):
-        table = {}
-        for key, inner in value.items():
-            name = key.strip().lower()
-            if name in table:
-                raise CompbenchError(f"the key {name!r} is given twice, in different letter cases.")
-            table[name] = inner if name in _FREE_TEXT_KEYS else _lowercased(inner)
-        return table
-    if isinstance(value, list):
-        return [_lowercased(inner) for inner in value]
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _convert(table: dict[str, Any], kind: type[Table], where: str) -> Table:
-    _require_known(f"key{where}", table, kind.__struct_fields__)
+def convert(table: dict[str, Any], kind: type[Table], where: str = "") -> Table:
+    require_known(f"key{where}", table, kind.__struct_fields__)
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
+        if unknown := re.match(r"Object contains unknown field `(.*)` - at `\$\.(\w+)", str(error)):
+            raise CompbenchError(unknown_name("key", unknown[1], _inner_keys(kind, unknown[2]))) from None
         key = re.search(r"at `\$\.(\w+)", str(error))
         rule = _RULES.get(key[1], "") if key else ""
         raise CompbenchError(f"{str(error).replace('`$.', '`')}{where}. {rule}".strip()) from None
 
 
-def _require_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+def _inner_keys(kind: type[msgspec.Struct], field: str) -> list[str]:
+    """The keys of a table, or of each of the tables, that a field holds."""
+    hint = typing.get_type_hints(kind)[field]
+    return [key for inner in (hint, *typing.get_args(hint)) for key in getattr(inner, "__struct_fields__", ())]
+
+
+def require_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
             raise CompbenchError(unknown_name(kind, name, known))
-
-
-def _checked(recipe: Recipe) -> Recipe:
-    for axis in (recipe.supports, recipe.operations):
-        if len(set(axis)) < len(axis):
-            raise CompbenchError(f"a name is listed twice in {list(axis)}.")
-    if recipe.private_test and recipe.seed:
-        raise CompbenchError("a private test draws a secret seed of its own. Leave the seed out.")
-    _require_known("support", recipe.supports, recipe.settings.supports())
-    _require_known("operation", recipe.operations, OPERATIONS)
-    _require_known("entry in material_operations", recipe.material_operations, recipe.operations)
-    if recipe.material_operations and not recipe.settings.has_materials:
-        raise CompbenchError(f"the source {recipe.source['kind']} has no materials. Remove material_operations.")
-    for name in recipe.material_operations:
-        if not OPERATIONS[name].pointwise:
-            raise CompbenchError(f"{name} cannot be done to a material. Remove it from material_operations.")
-    return recipe

@@ -7,9 +7,11 @@ from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
+import numpy as np
 
-from compbench.benchmark.images import Image, Regions
-from compbench.generators.operations import Operation
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.images import Image, Outline, Regions
+from compbench.generators.operations import Operation, Rearrangement
 
 if TYPE_CHECKING:
     from compbench.generators.recipe import Recipe
@@ -19,9 +21,19 @@ class UnusableError(Exception):
     """A scene is left out. The message is the reason that it is counted under."""
 
 
-class Materials(Protocol):
+class Stage(Protocol):
     def render_edit(self, support: int, operation: Operation) -> Image:
-        """Render the scene again, with the operation done to the support's material."""
+        """Render the scene again, with the operation done to the support's material or geometry."""
+
+
+class Objects(Protocol):
+    """Where a scene's objects are, worked out from its description and not from any rendered pixel."""
+
+    def allows(self, support: int, change: Rearrangement) -> bool:
+        """Whether the object would still be in view, and clear of the others."""
+
+    def outline(self, support: int, change: Rearrangement | None, *, shadow: bool = False) -> Outline:
+        """Of the object as it is, or after a change. With `shadow`, of all that it shades too."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +43,25 @@ class Scene:
     group: str
     """Scenes of one group always land in one split."""
     license: str
-    details: dict[str, Any]
+    details: dict[str, Any] = field(default_factory=dict)
     """Recorded with each of the scene's pairs."""
-    materials: Materials | None = None
+    stage: Stage | None = None
+    objects: Objects | None = None
     is_photograph: bool = False
     """Photographs are compared by their looks, to find the same one saved twice."""
     versions: dict[str, str] = field(default_factory=dict)
     """What drew the pixels, where that is more than the installed libraries."""
+
+    def check(self, recipe: "Recipe") -> None:
+        """A user's source may get these wrong."""
+        side = recipe.size
+        for name, array, shape in (("image", self.image, (side, side, 3)), ("regions", self.regions, (side, side))):
+            if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == np.uint8):
+                raise CompbenchError(f"a scene's {name} must be a uint8 array of shape {shape}.")
+        if self.regions.max() > len(recipe.supports):
+            raise CompbenchError("a scene's regions must be 0 for none, and k + 1 for the recipe's k-th support.")
+        if not self.license:
+            raise CompbenchError('a scene needs a licence, even if it is "none stated".')
 
 
 class Candidate(Protocol):
@@ -66,6 +90,8 @@ class Supply(NamedTuple):
     """What the scenes come from, in words and without any local path."""
     candidates: Iterator[Candidate | UnusableError]
     """In an order that depends only on the seed and on the scenes' identities."""
+    datasheet: str = "own"
+    """Which file of `data_cards` describes such scenes."""
 
 
 class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -77,7 +103,11 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     libraries: ClassVar[tuple[str, ...]] = ()
     """The distributions whose versions the manifest records."""
 
-    has_materials: ClassVar[bool] = False
+    has_objects: ClassVar[bool] = False
+
+    def material_obstacle(self, operation: type[Operation], recipe: "Recipe") -> str | None:
+        """Why the operation cannot be done to a material, if it cannot."""
+        return "this source has no materials"
 
     def supports(self) -> tuple[str, ...]:
         """The regions that a recipe may list."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.likeness import Lookalikes
 from compbench.benchmark.manifest import InputRecord, Manifest
 from compbench.benchmark.progress import progress_bar
@@ -22,10 +23,12 @@ SCENES_PER_TASK = 8
 @dataclass
 class Selection:
     origin: str
+    datasheet: str
     scenes: list[SceneRecord] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     versions: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _tried: int = 0
+    _keys: set[str] = field(default_factory=set)
     _input_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
     _photographs: Lookalikes = field(default_factory=Lookalikes)
 
@@ -56,6 +59,9 @@ class Selection:
                 self.left_out["it is the same photograph as another"] += 1
                 return
             self._photographs.add(scene.perceptual_hash)
+        if scene.key in self._keys:
+            raise CompbenchError(f"the source gives two scenes the key {quoted(scene.key)}. Each needs its own.")
+        self._keys.add(scene.key)
         self.scenes.append(scene)
         for name, version in outcome.versions.items():
             self.versions[name].add(version)
@@ -63,7 +69,7 @@ class Selection:
 
 def select_scenes(supply: Supply, spool: Spool, workers: Workers) -> Selection:
     """Never try more candidates than could still be needed, so that the counts do not depend on timing."""
-    recipe, selection = spool.recipe, Selection(supply.origin)
+    recipe, selection = spool.recipe, Selection(supply.origin, supply.datasheet)
     candidates = selection.candidates(supply)
     wanted = recipe.scenes or math.inf
     running: deque[Future[list[Outcome]]] = deque()
@@ -87,7 +93,7 @@ def select_scenes(supply: Supply, spool: Spool, workers: Workers) -> Selection:
 
 def input_is_unchanged(supply: Supply, recipe: Recipe, manifest: Manifest) -> bool:
     """Whether selecting again would try the very same candidates."""
-    selection = Selection(supply.origin)
+    selection = Selection(supply.origin, supply.datasheet)
     was_exhausted = sum(manifest.scenes.values()) != recipe.scenes
     for candidate in itertools.islice(selection.candidates(supply), manifest.input.candidates + was_exhausted):
         selection.note_input(candidate.digest())

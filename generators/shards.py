@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compbench.benchmark.files import checksum, replacing
-from compbench.benchmark.manifest import Shard, Split, Storage
+from compbench.benchmark.files import checksum, digest, replacing
+from compbench.benchmark.manifest import Shard, Split, Storage, part_names
 from compbench.benchmark.samples import INDEX_ROW, Index
 from compbench.generators.containers import Sample, write_parquet, write_tar
 from compbench.generators.privacy import secret_cells, without_labels
@@ -45,7 +45,11 @@ def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage:
             enough_for_loaders = min(MIN_TEST_SHARDS, len(scenes) // MIN_SCENES_PER_TEST_SHARD)
             count = max(math.ceil(len(scenes) / max(1, max_pairs // len(folders[split][0]))), enough_for_loaders)
         else:
-            folders = {f"{split}/{name}": [(cell,)] * len(scenes) for cell, name in enumerate(recipe.grid.cells)}
+            dealt = [_cells_by_part(scene, recipe) for scene in scenes]
+            parts = part_names(recipe.grid, recipe.random_split)
+            folders = {
+                f"{split}/{name}": [cells[part : part + 1] for cells in dealt] for part, name in enumerate(parts)
+            }
             count = math.ceil(len(scenes) / max_pairs)
         for folder, cells in folders.items():
             for part in range(count):
@@ -54,6 +58,12 @@ def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage:
                 plans.append(ShardPlan(len(plans), path, split, scenes[share], cells[share], first_scene + share.start))
         first_scene += len(scenes)
     return plans
+
+
+def _cells_by_part(scene: SceneRecord, recipe: Recipe) -> Sequence[int]:
+    """Which of the scene's pairs goes in each folder of `train` or `validation`."""
+    cells = range(len(recipe.grid.cells))
+    return sorted(cells, key=lambda cell: digest(recipe.seed, scene.key, cell)) if recipe.random_split else cells
 
 
 def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Index]:

@@ -80,20 +80,23 @@ class Spool(msgspec.Struct, frozen=True):
 
     def _encode(self, candidate: Candidate, scene_digest: str) -> SpooledScene:
         scene = candidate.load()
+        scene.check(self.recipe)
         edits = list(edit_scene(scene, candidate.key, self.recipe))
         metadata = [
             {
                 "scene": candidate.key,
                 "support": cell.split("-")[0],
                 "operation": cell.split("-")[1],
-                "edit": "material" if edit.on_material else "pixel",
+                "edit": edit.kind,
                 "parameters": edit.operation,
                 "group": scene.group,
                 "license": scene.license,
-                **scene.details,
+                **({} if edit.outline is None else {"outline": edit.outline}),
             }
             for cell, edit in zip(self.recipe.grid.cells, edits, strict=True)
         ]
+        # No detail of a scene may replace a label.
+        metadata = [fields | scene.details | fields for fields in metadata]
         looks = perceptual_hash(scene.image) if scene.is_photograph else None
         return SpooledScene(
             SceneRecord(candidate.key, scene_digest, scene.group, scene.license, looks),

@@ -22,6 +22,7 @@ def source_inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     return {
         "mujoco": None,
+        "mujoco-objects": None,
         "shapes3d": inputs.write_shapes(folder / "3dshapes.h5", inputs.shapes_labels()),
         "coco": inputs.write_coco(folder / "coco", 24),
     }

@@ -166,3 +166,18 @@ def write_panoptic(folder, count, subset="val2017"):
     for number in range(count):
         PIL.Image.fromarray(ids[..., None].view(np.uint8)[..., :3].copy()).save(pngs / f"{number}.png")
     return folder
+
+
+def write_facades(folder):
+    """As Roboflow exports: the images beside one annotation file, whose first category has another's name."""
+    folder.mkdir(parents=True)
+    rng, images, annotations = np.random.default_rng(0), [], []
+    outlines = {1: [10, 10, 110, 10, 110, 110, 10, 110], 2: [30, 30, 60, 30, 60, 70, 30, 70]}
+    for number in range(5):
+        images.append({"id": number, "file_name": f"{number}_jpg.rf.{number:032x}.jpg", "width": 128, "height": 128})
+        picture = PIL.Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype=np.uint8))
+        picture.resize((128, 128)).save(folder / images[-1]["file_name"])
+        annotations += [{"image_id": number, "category_id": k, "segmentation": [xy]} for k, xy in outlines.items()]
+    categories = [{"id": number, "name": name} for number, name in enumerate(["facade", "facade", "window"])]
+    content = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "_annotations.coco.json").write_text(json.dumps(content))

@@ -9,7 +9,6 @@ import pytest
 
 import compbench
 from compbench.baselines.readouts import READOUTS
-from compbench.generators.recipe import built_in_recipes
 from helpers import cli, error_of, noisy, predicted
 
 SPEC_KEYS = "injective many_to_one laundering_gap seen score collapse_rate slot_reuse grid_recovery"
@@ -67,6 +66,7 @@ def test_an_incomplete_submission_is_marked(dataset, tmp_path):
         (["score", "absent.json"], "absent.json: No such file"),
         (["score", "."], "Is a directory"),
         (["generate", "mujocco"], "Did you mean 'mujoco'"),
+        (["recipes", "mujoco-object"], "Did you mean 'mujoco-objects'"),
         (["generate", "coco", "--input", "absent"], "does not exist"),
         (["generate", "--scenes", "2", "--size", "32"], "too few scenes"),
         (["generate", "--workers", "0"], "at least 1"),
@@ -91,10 +91,17 @@ def test_a_missing_extra_says_what_to_install(missing, arguments, extra, tmp_pat
     assert f'pip install ".[{extra}]"' in error_of(without([missing], *arguments, cwd=tmp_path))
 
 
-def test_the_help_lists_every_recipe_and_readout():
-    for command, names in (("generate", built_in_recipes()), ("run", READOUTS)):
-        text = "".join(cli(command, "--help").stdout.split())
-        assert [name for name in names if name not in text] == []
+def test_the_help_lists_every_readout():
+    text = "".join(cli("run", "--help").stdout.split())
+    assert [name for name in READOUTS if name not in text] == []
+
+
+def test_recipes_are_listed_and_a_printed_one_is_the_same_under_a_new_name(tmp_path):
+    listed = [line.split()[0] for line in cli("recipes").stdout.splitlines() if line.startswith(" ")]
+    assert {"mujoco", "mujoco-pixel", "mujoco-material", "mujoco-objects", "coco"} < set(listed)
+    (tmp_path / "my.toml").write_text(cli("recipes", "coco-rooms").stdout)
+    expected = compbench.load_recipe("coco-rooms").to_dict() | {"name": "my"}
+    assert compbench.load_recipe(tmp_path / "my.toml").to_dict() == expected
 
 
 def test_the_public_names_are_the_ones_that_type_checkers_see():

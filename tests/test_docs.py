@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import compbench
-from helpers import ROOT, code_blocks
+import inputs
+from helpers import ROOT, code_blocks, sample
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 MY_MODEL = """
@@ -48,6 +49,33 @@ def test_the_tutorial_on_your_own_encoder(tmp_path):
     assert [entry["seen"] > 0.4 for entry in board["ranked"]] == [True, True]
 
 
+def test_the_tutorial_on_your_own_model(tmp_path):
+    (tmp_path / "ant.toml").write_text(*code_blocks("docs/own-model.md", "toml"))
+    assert "data/ant: 40 scenes, 360 pairs" in run(
+        tmp_path, "sh", "-ec", "".join(code_blocks("docs/own-model.md", "sh"))
+    )
+    factored, *_ = compbench.simple_baselines(compbench.open_dataset(tmp_path / "data/ant"))
+    assert compbench.score(factored).injective > 0.33
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_the_tutorial_on_your_own_photographs(real, tmp_path):
+    if real:
+        shutil.copytree(sample("exports/roboflow"), tmp_path / "facades")
+    else:
+        inputs.write_facades(tmp_path / "facades/test")
+    (tmp_path / "facades.toml").write_text(*code_blocks("docs/own-photographs.md", "toml"))
+    assert "data/facades: 5 scenes" in run(tmp_path, "sh", "-ec", *code_blocks("docs/own-photographs.md", "sh"))
+    for name in ("README.md", "croissant.json"):
+        assert not re.search(
+            "Flickr|cocodataset|COCO Consortium", (tmp_path / "data/facades" / name).read_text("utf-8")
+        )
+
+
+def test_starting_from_a_printed_recipe(tmp_path):
+    assert "data/my: 20 scenes" in run(tmp_path, "sh", "-ec", *code_blocks("docs/recipes.md", "sh"))
+
+
 def test_the_readmes_own_model(with_data):
     (with_data / "my_model.py").write_text(MY_MODEL)
     run(with_data, sys.executable, "-c", *code_blocks("README.md", "python"))
@@ -60,9 +88,9 @@ def test_the_three_ways_to_load(with_data):
     assert printed.count("torch.Size([32, 64, 64, 3])") == 2 * 3
 
 
-@pytest.mark.parametrize(("page", "cells"), [("docs/datasets.md", 8), ("docs/coco.md", 9)])
+@pytest.mark.parametrize(("page", "cells"), [("docs/recipes.md", 8), ("docs/coco.md", 9)])
 def test_the_example_recipes(page, cells, source_inputs, tmp_path):
-    (tmp_path / "example.toml").write_text(*code_blocks(page, "toml"))
+    (tmp_path / "example.toml").write_text(code_blocks(page, "toml")[0])
     recipe = compbench.load_recipe(tmp_path / "example.toml", scenes=3)
     made = compbench.generate(recipe, tmp_path, input=source_inputs[recipe.source["kind"]], workers=1)
     assert len(made.pairs("test")) == cells
@@ -73,5 +101,5 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         assert (page.parent / target).exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -8,7 +8,7 @@ import pytest
 import compbench
 from compbench.generators.scene import seeded
 from compbench.generators.sources.mujoco.layout import SHAPES, draw_layout
-from helpers import build, cli, error_of, scenes_of
+from helpers import build, cli, error_of, recipe_like, scenes_of
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +101,51 @@ def test_blur_gets_textured_rooms_and_supports_may_come_in_any_order(tmp_path):
 
 def test_images_can_be_larger_than_mujocos_default_buffer(tmp_path):
     assert build("mujoco", tmp_path, scenes=3, size=700).pairs("test")[0].source.shape == (700, 700, 3)
+
+
+def pairs_by_scene_and_cell(dataset):
+    pairs = dataset.pairs("test")
+    return {(pairs.metadata(n)["scene"], pairs.cells[n]): (pair, pairs.metadata(n)) for n, pair in enumerate(pairs)}
+
+
+@pytest.mark.parametrize("kind", ["pixel", "material"])
+def test_the_controlled_recipes_differ_from_mujoco_only_in_how_an_edit_is_made(kind, rooms, built):
+    base, other = pairs_by_scene_and_cell(rooms), pairs_by_scene_and_cell(built(f"mujoco-{kind}", size=224))
+    assert base.keys() == other.keys()
+    for key, (pair, metadata) in base.items():
+        assert other[key][1] == metadata | {"edit": kind}
+        assert np.array_equal(pair.source, other[key][0].source)
+        assert np.array_equal(pair.edited, other[key][0].edited) == (metadata["edit"] == kind)
+
+
+def test_stripes_on_a_material_have_their_period_and_recede_with_the_floor(built):
+    def gradient(image):
+        return np.hypot(*np.gradient(image.mean(axis=2)))
+
+    far_to_near, periods = [], []
+    for (_, cell), (pair, metadata) in pairs_by_scene_and_cell(built("mujoco-material", size=224)).items():
+        inside = cv2.erode((pair.regions == pair.support + 1).view(np.uint8), np.ones((5, 5))) > 0
+        if cell == 2:
+            far, near = np.array_split(gradient(pair.edited)[inside], 2)
+            far_to_near.append(far.mean() / near.mean())
+        if cell == 5:  # A square wave climbs its own height twice in a period.
+            height = np.subtract(*np.percentile((pair.edited.astype(int) - pair.source).mean(axis=2)[inside], [90, 10]))
+            periods.append(2 * height / gradient(pair.edited)[inside].mean() / metadata["parameters"]["period_px"])
+    assert np.median(far_to_near) > 1.15
+    assert 0.5 < np.median(periods) < 1.3
+
+
+def test_strength_scales_the_same_edits(rooms, tmp_path):
+    full = pairs_by_scene_and_cell(rooms)
+    weak = build(
+        recipe_like("mujoco", tmp_path, "strength = { hue = 0.5, pattern = 0.5 }"), tmp_path, scenes=3, size=224
+    )
+    assert compbench.verify(weak.folder, workers=1).passed
+    assert "at a strength of 0.5" in (weak.folder / "README.md").read_text("utf-8")
+    for key, (pair, metadata) in pairs_by_scene_and_cell(weak).items():
+        strong, parameters = full[key][0], full[key][1]["parameters"]
+        if metadata["operation"] == "hue":
+            assert metadata["parameters"]["degrees"] == parameters["degrees"] / 2
+        else:
+            share = {"invert": 1, "pattern": 0.5}[metadata["operation"]]
+            assert np.abs(pair.edited - (share * strong.edited + (1 - share) * pair.source)).max() <= 1

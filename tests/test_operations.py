@@ -8,15 +8,17 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from compbench.generators.edits import edit_pixels
-from compbench.generators.operations import OPERATIONS, Blur, Hue, Invert, Pattern
+from compbench.generators.operations import OPERATIONS, Rearrangement
+from compbench.generators.operations.looks import Blur, Darken, Desaturate, Hue, Invert, Pattern
 
 images = arrays(np.uint8, (12, 12, 3))
 regions = arrays(np.uint8, (12, 12), elements=st.integers(0, 1)).filter(np.any)
 seeds = st.integers(0, 10**6)
+ON_PIXELS = [name for name, kind in OPERATIONS.items() if not issubclass(kind, Rearrangement)]
 EVERYWHERE = np.ones((12, 12), np.uint8)
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize("name", ON_PIXELS)
 @given(images, regions, seeds)
 def test_an_edit_leaves_its_input_and_the_outside_alone(name, image, region, seed):
     before = image.copy()
@@ -65,3 +67,22 @@ def test_blur_takes_no_colour_from_outside(image, other, region):
     assert np.array_equal(edit_pixels(image, region, Blur(3))[inside], edit_pixels(mixed, region, Blur(3))[inside])
     plain = np.where(inside[..., None], np.uint8(77), other)
     assert (edit_pixels(plain, region, Blur(3))[inside] == 77).all()
+
+
+@given(images, seeds)
+def test_desaturate_and_darken_scale_one_channel_of_hsv(image, seed):
+    for kind, channel in ((Desaturate, 1), (Darken, 2)):
+        operation = kind.draw(Random(seed), 224)
+        for before, after in zip(image[0], operation.apply(image, EVERYWHERE)[0], strict=True):
+            hsv = list(colorsys.rgb_to_hsv(*before / 255))
+            hsv[channel] *= 1 - operation.amount
+            assert np.abs(after - 255 * np.array(colorsys.hsv_to_rgb(*hsv))).max() <= 0.51
+
+
+@pytest.mark.parametrize("name", ON_PIXELS)
+def test_a_weaker_edit_changes_less(name):
+    image = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
+    full = OPERATIONS[name].draw(Random(0), 224)
+    edits = full.weakened(0.1), full.weakened(0.4), full
+    changes = [np.abs(edit.apply(image, EVERYWHERE) - image.astype(int)).mean() for edit in edits]
+    assert 0 < changes[0] < changes[1] < changes[2]

@@ -12,11 +12,10 @@ import scipy.ndimage
 import webdataset
 
 import compbench
-from compbench.generators.recipe import built_in_recipes
 from helpers import build, contents, scenes_of
 
 
-@pytest.fixture(scope="module", params=built_in_recipes())
+@pytest.fixture(scope="module", params=compbench.built_in_recipes())
 def recipe(request):
     return request.param
 
@@ -53,7 +52,8 @@ def test_labels_agree_with_names_and_folders(made, samples):
             sample["support"],
             sample["operation"],
         )
-        assert sample["place"][0] == "test" or sample["place"][1] == f"{sample['support']}-{sample['operation']}"
+        if sample["place"][0] != "test" and not made.manifest.is_random_split:
+            assert sample["place"][1] == f"{sample['support']}-{sample['operation']}"
         assert sample["source"].shape == sample["edited"].shape == (96, 96, 3)
         assert sample["regions"].shape == (96, 96)
 
@@ -80,7 +80,8 @@ def test_disjoint(samples):
 
 
 def test_local(samples):
-    for sample in samples:
+    """Where geometry changes, test_objects.py and `verify` have the measure."""
+    for sample in (sample for sample in samples if sample["edit"] != "geometry"):
         changed = (sample["source"] != sample["edited"]).any(axis=2)
         distance = scipy.ndimage.distance_transform_edt(~region_of(sample))
         assert distance[changed].max() <= {"pixel": 0, "material": 2}[sample["edit"]]
@@ -90,7 +91,10 @@ def test_visible(samples):
     for sample in samples:
         difference = np.abs(sample["source"].astype(int) - sample["edited"]).max(axis=2)
         assert region_of(sample).mean() >= 0.01
-        assert difference[region_of(sample)].mean() >= 8
+        if sample["operation"] == "resize":  # An enlarged object changes the pixels around its region.
+            assert difference.sum() >= 8 * region_of(sample).sum()
+        else:
+            assert difference[region_of(sample)].mean() >= 8
 
 
 def test_reproducible_with_other_workers_in_another_folder(made, recipe, source_inputs, tmp_path):

@@ -209,3 +209,28 @@ def test_the_command_names_a_damaged_file_and_fails(damage, message, copy):
     process = cli("verify", copy)
     assert message in process.stdout
     assert "fails these checks: files" in error_of(process)
+
+
+@pytest.fixture
+def objects(built, tmp_path):
+    return Tampered(shutil.copytree(built("mujoco-objects", scenes=3, size=224).folder, tmp_path / "objects"))
+
+
+def test_a_removal_that_takes_another_object_too(objects):
+    (sample,), (other,) = objects.samples("train/box-remove"), objects.samples("train/ball-remove")
+    ball = np.array(PIL.Image.open(io.BytesIO(sample["regions.png"])))[..., None] == 2
+    repaint(sample, "edited.png", lambda image: np.where(ball, PIL.Image.open(io.BytesIO(other["edited.png"])), image))
+    assert "pixels change outside" in objects.faults()["local"]
+
+
+def test_a_move_that_went_another_way_than_recorded(objects):
+    (sample,) = objects.samples("train/ball-move")
+    parameters = metadata(sample)["parameters"]
+    describe([sample], parameters=parameters | {"heading_deg": parameters["heading_deg"] + 180})
+    assert "pixels change outside" in objects.faults()["local"]
+
+
+def test_regions_of_the_wrong_objects(objects):
+    for sample in objects.scene("train"):
+        repaint(sample, "regions.png", lambda regions: np.array([0, 2, 1, 3, 4])[regions])
+    assert "not where its json puts the object" in objects.faults()["labels"]

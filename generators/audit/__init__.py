@@ -35,10 +35,11 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
     return findings.audit(
         {
             "files": f"{len(dataset.manifest.checksums):,} files against their checksums, and no stray shard",
-            "labels": f"{len(facts):,} pairs: members, folders, index and test labels agree; pixel edits replay",
+            "labels": f"{len(facts):,} pairs: members, folders, index and test labels agree; pixel edits replay"
+            + (", but for a plugin's" if dataset.manifest.recipe.get("plugins") else ""),
             "balanced": "every scene has one pair for each cell, all from one source image",
             "disjoint": "scenes split 60/10/30, and no scene, group or picture is in two splits",
-            "local": "no edit reaches beyond its region",
+            "local": "no edit reaches beyond its region, or beyond its object and that object's shadow",
             "visible": "every region is large enough, and every edit changes it enough",
             "ids": "each id is used once, and none looks like a number",
             "licensed": "every pair has a licence that the recipe allows",

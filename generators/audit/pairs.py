@@ -4,35 +4,27 @@ import hashlib
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import cv2
 import msgspec
 import numpy as np
 
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import checksum
-from compbench.benchmark.images import Image, Mask, decode_image, decode_regions, region_mask
+from compbench.benchmark.images import decode_image, decode_regions
 from compbench.benchmark.likeness import perceptual_hash
 from compbench.benchmark.manifest import Manifest, Split
-from compbench.benchmark.promises import MIN_CHANGE, MIN_REGION_SHARE, material_reach, mean_change, region_share
 from compbench.benchmark.samples import HIDDEN, MEMBERS
+from compbench.generators.audit.edits import RecordedEdit, edit_faults
 from compbench.generators.audit.findings import Findings
 from compbench.generators.containers import LABEL_MEMBERS, read_samples
-from compbench.generators.edits import edit_pixels
-from compbench.generators.operations import OPERATIONS
 from compbench.generators.privacy import PUBLIC_FIELDS, PUBLIC_MEMBERS
 from compbench.generators.sources.coco.schema import License
 
-REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
 
-
-class _Metadata(msgspec.Struct):
+class _Metadata(RecordedEdit, kw_only=True):
     scene: str
     support: str
-    operation: str
-    edit: Literal["pixel", "material"]
-    parameters: dict[str, Any]
     group: str
     license: str
     license_name: str | None = None
@@ -99,15 +91,13 @@ def _inspect_pair(
 
     name = manifest.grid.cells[cell]
     faults = [
-        *_edit_faults(source, edited, region_mask(regions, support), metadata),
+        *edit_faults(source, edited, regions, support, metadata, manifest),
         *_license_faults(metadata.license, metadata.license_name, manifest),
     ]
     if name != f"{metadata.support}-{metadata.operation}":
         faults.append(("labels", f"its json says {metadata.support}-{metadata.operation}"))
-    if split != "test" and Path(path).parent.name != name:
+    if split != "test" and not manifest.is_random_split and Path(path).parent.name != name:
         faults.append(("labels", "it is in another cell's folder"))
-    if (metadata.edit == "material") != (metadata.operation in manifest.recipe.get("material_operations", ())):
-        faults.append(("labels", f"it is a {metadata.edit} edit, and the recipe says otherwise"))
     for check, fault in faults:
         findings.add(check, f"{pair_id} ({name}) in {path}: {fault}")
     return PairFacts(
@@ -141,26 +131,6 @@ def _inspect_hidden_pair(
     picture, stored = short_digest(source.data), short_digest(*(members.get(name, b"") for name in MEMBERS))
     looks = perceptual_hash(source) if "url" in credit else None
     return PairFacts(pair_id, "test", shard, row, picture.hex(), picture.hex(), HIDDEN, picture, b"", stored, looks)
-
-
-def _edit_faults(source: Image, edited: Image, region: Mask, metadata: _Metadata) -> Iterator[tuple[str, str]]:
-    allowed = material_reach(region) if metadata.edit == "material" else region
-    if cv2.norm(source, edited, cv2.NORM_INF, (allowed == 0).view(np.uint8)):
-        yield (
-            "local",
-            f"{np.count_nonzero((source != edited).any(axis=2) & (allowed == 0)):,} pixels change outside its region",
-        )
-    if region_share(region) < MIN_REGION_SHARE:
-        yield "visible", f"its region covers {region_share(region):.2%} of the image"
-        return
-    if (change := mean_change(source, edited, region)) < MIN_CHANGE:
-        yield "visible", f"it changes its region by {change:.1f} of 255"
-    if metadata.operation in OPERATIONS:
-        operation = msgspec.convert(metadata.parameters, OPERATIONS[metadata.operation])
-        if metadata.edit == "pixel":
-            replayed = edit_pixels(source, region, operation)
-            if cv2.norm(replayed, edited, cv2.NORM_INF, region) > REPLAY_TOLERANCE:
-                yield "labels", f"its edit is not the {metadata.operation} that its json records"
 
 
 def _license_faults(label: str, name: str | None, manifest: Manifest) -> Iterator[tuple[str, str]]:

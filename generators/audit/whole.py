@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 
 from compbench.benchmark.answers import ANSWERS_FILE
 from compbench.benchmark.dataset import Dataset
@@ -60,6 +61,10 @@ def check_balance(manifest: Manifest, facts: Sequence[PairFacts], findings: Find
                 findings.add("balanced", f"the private test has {len(pairs)} pairs of one scene, such as {pairs[0].id}")
         elif odd := [f"{counts[cell]} of {name}" for cell, name in enumerate(manifest.grid.cells) if counts[cell] != 1]:
             findings.add("balanced", f"scene {scene} has {', '.join(odd)}")
+        if pairs[0].split != "test" and len({Path(manifest.shards[pair.shard].path).parent for pair in pairs}) < len(
+            pairs
+        ):
+            findings.add("balanced", f"scene {scene} has two pairs in one folder")
         if len({(pair.source_digest, pair.regions_digest) for pair in pairs}) > 1:
             findings.add("balanced", f"the pairs of scene {scene} differ in their source image or regions")
     for split in SPLITS:

@@ -1,41 +1,23 @@
-"""What an edit does. Each operation serves every source, on pixels and on materials alike."""
+"""Operations on how a region looks. Each serves every source, on pixels and on materials alike."""
 
 import math
 from random import Random
 from typing import ClassVar, Self
 
 import cv2
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from compbench.benchmark.images import Image, Mask, as_uint8
+from compbench.generators.operations.operation import Operation
 
 REFERENCE_SIZE_PX = 224  # Lengths below are for this image size, and scale with it.
 HUE_TURN_DEG = (60, 120)  # Never near 180, which on a saturated colour equals `invert`.
 STRIPE_PERIOD_PX = (8, 20)
 STRIPE_OPACITY = 0.4
 BLUR_SIGMA_PX = (3, 6)
-
-
-class Operation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One edit. Its fields are the parameters that are recorded with the pair."""
-
-    summary: ClassVar[str]
-    """What it does, for the dataset card."""
-
-    pointwise: ClassVar[bool] = False
-    """Whether it maps each colour by itself, and so can be done to a material's colour."""
-
-    needs_texture: ClassVar[bool] = False
-    """Whether it would leave a plain surface as it is."""
-
-    @classmethod
-    def draw(cls, rng: Random, size: int) -> Self:
-        return cls()
-
-    def apply(self, image: Image, region: Mask) -> Image:
-        """Give a new image. Only its pixels inside `region` are used."""
-        raise NotImplementedError
+DESATURATION = (0.5, 0.8)
+DARKENING = (0.35, 0.6)
 
 
 class Hue(Operation, frozen=True):
@@ -54,13 +36,20 @@ class Hue(Operation, frozen=True):
         hsv[..., 0] += self.degrees % 360
         return as_uint8(cv2.convertScaleAbs(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)))
 
+    def weakened(self, strength: float) -> Self:
+        return replace(self, degrees=round(strength * self.degrees, 2))
+
 
 class Invert(Operation, frozen=True):
+    opacity: float = 1.0
     summary = "takes each channel from its maximum"
     pointwise = True
 
     def apply(self, image: Image, region: Mask) -> Image:
-        return 255 - image
+        return _mixed(image, 255 - image, self.opacity)
+
+    def weakened(self, strength: float) -> Self:
+        return replace(self, opacity=strength)
 
 
 class Pattern(Operation, frozen=True):
@@ -69,6 +58,7 @@ class Pattern(Operation, frozen=True):
     angle_deg: float
     period_px: float
     phase: float
+    opacity: float = STRIPE_OPACITY
     summary = "overlays stripes of random angle, period and phase"
 
     @classmethod
@@ -83,8 +73,10 @@ class Pattern(Operation, frozen=True):
         wave = np.sin(across + (down + math.tau * self.phase)[:, None])
         # Clipped to a square wave whose edges are one pixel wide, for anti-aliasing.
         stripes = (wave * (255 / frequency) + 128).clip(0, 255).astype(np.uint8)
-        overlay = cv2.cvtColor(stripes, cv2.COLOR_GRAY2RGB)
-        return as_uint8(cv2.addWeighted(image, 1 - STRIPE_OPACITY, overlay, STRIPE_OPACITY, 0))
+        return _mixed(image, as_uint8(cv2.cvtColor(stripes, cv2.COLOR_GRAY2RGB)), self.opacity)
+
+    def weakened(self, strength: float) -> Self:
+        return replace(self, opacity=round(strength * self.opacity, 4))
 
 
 class Blur(Operation, frozen=True):
@@ -103,5 +95,42 @@ class Blur(Operation, frozen=True):
         weights = cv2.GaussianBlur(inside, (0, 0), self.sigma_px)
         return as_uint8(cv2.convertScaleAbs(colours / np.maximum(weights, 1e-6)[..., None]))
 
+    def weakened(self, strength: float) -> Self:
+        return replace(self, sigma_px=strength * self.sigma_px)
 
-OPERATIONS: dict[str, type[Operation]] = {"hue": Hue, "invert": Invert, "pattern": Pattern, "blur": Blur}
+
+class _Fade(Operation, frozen=True):
+    """Takes each colour part of the way to another."""
+
+    amount: float
+    amounts: ClassVar[tuple[float, float]]
+    pointwise = True
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        return cls(round(rng.uniform(*cls.amounts), 3))
+
+    def weakened(self, strength: float) -> Self:
+        return replace(self, amount=round(strength * self.amount, 4))
+
+
+class Desaturate(_Fade, frozen=True):
+    summary = "takes away 50% to 80% of the saturation, and keeps the hue and the value"
+    amounts = DESATURATION
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        red, green, blue = cv2.split(image)
+        value = cv2.max(cv2.max(red, green), blue)
+        return _mixed(image, as_uint8(cv2.cvtColor(value, cv2.COLOR_GRAY2RGB)), self.amount)
+
+
+class Darken(_Fade, frozen=True):
+    summary = "takes away 35% to 60% of the brightness"
+    amounts = DARKENING
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        return _mixed(image, np.zeros_like(image), self.amount)
+
+
+def _mixed(image: Image, overlay: Image, opacity: float) -> Image:
+    return as_uint8(cv2.addWeighted(image, 1 - opacity, overlay, opacity, 0))

@@ -3,17 +3,23 @@
 from pkgutil import resolve_name
 
 from compbench.benchmark.errors import CompbenchError, unknown_name
+from compbench.benchmark.plugins import import_subclass, is_import_path
 from compbench.generators.scene import Source
 
 SOURCES = {
     "mujoco": "compbench.generators.sources.mujoco:MujocoSource",
+    "mujoco-objects": "compbench.generators.sources.mujoco:ObjectsSource",
+    "mjcf": "compbench.generators.sources.mujoco.mjcf:MjcfSource",
     "shapes3d": "compbench.generators.sources.shapes3d:Shapes3dSource",
     "coco": "compbench.generators.sources.coco:CocoSource",
 }
 
 
 def source_type(kind: str) -> type[Source]:
+    """A built-in kind, or the user's own as `module:attribute`."""
+    if is_import_path(kind):
+        return import_subclass(kind, Source)
     if kind not in SOURCES:
-        raise CompbenchError(unknown_name("source kind", kind, SOURCES))
+        raise CompbenchError(f"{unknown_name('source kind', kind, SOURCES)}, or module:attribute.")
     found: type[Source] = resolve_name(SOURCES[kind])
     return found

@@ -31,8 +31,16 @@ if TYPE_CHECKING:
     from compbench.generators.audit import Audit as Audit
     from compbench.generators.audit import verify as verify
     from compbench.generators.generation import generate as generate
+    from compbench.generators.operations import Operation as Operation
     from compbench.generators.recipe import Recipe as Recipe
-    from compbench.generators.recipe import load_recipe as load_recipe
+    from compbench.generators.recipe_files import built_in_recipes as built_in_recipes
+    from compbench.generators.recipe_files import load_recipe as load_recipe
+    from compbench.generators.recipe_files import recipe_text as recipe_text
+    from compbench.generators.scene import Input as Input
+    from compbench.generators.scene import Scene as Scene
+    from compbench.generators.scene import Source as Source
+    from compbench.generators.scene import Supply as Supply
+    from compbench.generators.scene import UnusableError as UnusableError
     from compbench.leaderboard.comparison import Comparison as Comparison
     from compbench.leaderboard.comparison import compare as compare
     from compbench.leaderboard.ranking import Leaderboard as Leaderboard
@@ -56,7 +64,10 @@ _EXPORTS = {
     "demonstration": ["demo"],
     "generators.audit": ["Audit", "verify"],
     "generators.generation": ["generate"],
-    "generators.recipe": ["Recipe", "load_recipe"],
+    "generators.operations": ["Operation"],
+    "generators.recipe": ["Recipe"],
+    "generators.recipe_files": ["built_in_recipes", "load_recipe", "recipe_text"],
+    "generators.scene": ["Input", "Scene", "Source", "Supply", "UnusableError"],
     "leaderboard.comparison": ["Comparison", "compare"],
     "leaderboard.ranking": ["Leaderboard", "rank"],
     "leaderboard.site": ["write_report", "write_site"],

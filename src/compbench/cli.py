@@ -40,11 +40,11 @@ def _options(
 def generate(
     recipes: Annotated[
         list[str] | None,
-        Argument(help="mujoco (the default), shapes3d, coco, coco-vehicles, coco-rooms, or TOML files."),
+        Argument(help="Names from `compbench recipes`, or TOML files. By default, mujoco."),
     ] = None,
     out: Annotated[Path, Option(help="Each dataset goes in OUT/<recipe>.")] = Path("data"),
     input: Annotated[
-        Path | None, Option(help="A COCO folder, zip or annotation file, or an .h5. Without it, they are downloaded.")
+        Path | None, Option(help="COCO files, an .h5 or an MJCF model. Official files are otherwise downloaded.")
     ] = None,
     scenes: Annotated[int | None, Option(help="How many scenes, in place of the recipe's number.")] = None,
     seed: Annotated[int | None, Option(help="The seed, in place of the recipe's.")] = None,
@@ -85,6 +85,15 @@ def generate(
 
 
 @app.command()
+def recipes(name: Annotated[str | None, Argument(help="Print this one as TOML, to start from.")] = None) -> None:
+    """List the built-in recipes, or print one."""
+    if name is None:
+        print(reports.describe_recipes(compbench.built_in_recipes()))
+    else:
+        print(compbench.recipe_text(name), end="")
+
+
+@app.command()
 def score(
     file: Annotated[Path, Argument(help="Predictions as JSON, JSON Lines or CSV, gzipped or not.")],
     data: Data = Path("data"),
@@ -103,10 +112,19 @@ def score(
 
 
 @app.command()
-def compare(first: Path, second: Path, data: Data = Path("data"), key: Key = None, as_json: AsJson = False) -> None:
+def compare(
+    first: Path,
+    second: Path,
+    data: Data = Path("data"),
+    key: Key = None,
+    as_json: AsJson = False,
+    across_datasets: Annotated[
+        bool, Option("--across-datasets", help="Allow two datasets that have the same test scenes and folds.")
+    ] = False,
+) -> None:
     """Give the difference between two submissions, with its interval."""
     one, other = (compbench.load_submission(file, data, key=key) for file in (first, second))
-    comparison = compbench.compare(one, other)
+    comparison = compbench.compare(one, other, across_datasets=across_datasets)
     print(reports.as_json(comparison) if as_json else reports.describe_comparison(comparison))
 
 

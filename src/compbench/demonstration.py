@@ -7,7 +7,7 @@ from compbench.baselines.simple import simple_baselines
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.files import PathLike
 from compbench.generators.generation import generate
-from compbench.generators.recipe import load_recipe
+from compbench.generators.recipe_files import load_recipe
 from compbench.leaderboard.ranking import Leaderboard, rank
 from compbench.leaderboard.site import write_site
 

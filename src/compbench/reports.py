@@ -77,6 +77,8 @@ def describe_result(result: "Result") -> str:
     ]
     if not result.complete:
         lines.append(f"INCOMPLETE, so never ranked. Folds missing: {', '.join(result.missing_folds)}")
+    if result.random_split:
+        lines.append("A CONTROL: its folds train on their own cells too, and lack random pairs instead.")
     figures = [
         [metric, f"{getattr(result, metric):z.3f}", _range(result.intervals[metric]), meaning]
         for metric, meaning in MEANINGS.items()
@@ -153,12 +155,16 @@ def gigabytes(size: int) -> str:
     return f"{size / 1e9:,.2f} GB"
 
 
+def describe_recipes(descriptions: dict[str, str]) -> str:
+    return table(list(descriptions.items()), "<<") + "\n\nTo start from one: compbench recipes NAME > my.toml"
+
+
 def describe_cache(entries: Sequence["CachedFeatures"]) -> str:
     if not entries:
         return "No features are cached."
-    rows = [[each.label.dataset, each.label.encoder, each.label.precision, gigabytes(each.bytes)] for each in entries]
+    rows = [[each.label.encoder, each.label.precision, gigabytes(each.bytes)] for each in entries]
     total = gigabytes(sum(each.bytes for each in entries))
-    return f"{total} of features in {entries[0].folder.parent}\n{table(rows, '<<<>')}"
+    return f"{total} of features in {entries[0].folder.parent}\n{table(rows, '<<>')}"
 
 
 def _board_row(entry: "Entry") -> list[str]:
@@ -179,5 +185,5 @@ def _range(interval: tuple[float, float]) -> str:
 
 
 def _cell(result: "Result", cell: str) -> str:
-    figures = result.cells.get(cell)
+    figures = result.when_held_out.get(cell)
     return "-" if figures is None else f"{figures.injective:.3f} ({figures.many_to_one:.3f})"

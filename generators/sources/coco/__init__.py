@@ -32,7 +32,12 @@ class CocoSource(Source, frozen=True):
         names = " and ".join(file.name for file in layout.annotation_files)
         labelling = Labelling({name: self.regions[name] for name in recipe.supports}, categories, names)
         images.sort(key=lambda image: digest(recipe.seed, image.entry.key))
-        return Supply(f"{len(images):,} photographs in {names}", self._candidates(images, layout, labelling, recipe))
+        is_coco = any("cocodataset.org/" in (image.entry.coco_url or "") for image in images)
+        return Supply(
+            f"{len(images):,} photographs in {names}",
+            self._candidates(images, layout, labelling, recipe),
+            "coco" if is_coco else "photographs",
+        )
 
     def _candidates(
         self, images: list[Annotated], layout: Layout, labelling: Labelling, recipe: Recipe

@@ -1,62 +1,88 @@
 """Rooms rendered with MuJoCo."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from random import Random
 from typing import ClassVar
 
 import msgspec
 
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import digest
-from compbench.generators.operations import OPERATIONS
+from compbench.generators.operations import Operation
 from compbench.generators.recipe import Recipe
 from compbench.generators.scene import Input, Scene, Source, Supply, seeded
 from compbench.generators.sources.mujoco.gl import choose_backend
-from compbench.generators.sources.mujoco.layout import SURFACES, Layout, draw_layout
+from compbench.generators.sources.mujoco.layout import SURFACES, draw_layout
+from compbench.generators.sources.mujoco.objects import OBJECTS, Arrangement, Outlines, draw_arrangement
+from compbench.generators.sources.mujoco.room import Room
 
-SPARE_SCENES = 100  # Rooms are drawn so that none is left out; this only ends a recipe that fails on all.
+SPARE_SCENES = 100
+
+
+def scene_keys(recipe: Recipe, noun: str, tries_per_scene: int) -> Iterator[str]:
+    """There is an end to them only so that a recipe that fails on every scene stops."""
+    if recipe.scenes is None:
+        raise CompbenchError(f"{recipe.name} can render any number of scenes. Say how many, with `scenes`.")
+    return (f"{noun}-{number}" for number in range(tries_per_scene * recipe.scenes + SPARE_SCENES))
 
 
 @dataclass(frozen=True)
-class Room:
+class RoomCandidate:
     key: str
-    layout: Layout
-    supports: tuple[str, ...]
-    size: int
-    textured: bool
+    draw: Callable[[Random], Room]
+    recipe: Recipe
+
+    @cached_property
+    def room(self) -> Room:
+        return self.draw(seeded(self.recipe.seed, self.key))
 
     def digest(self) -> str:
-        return digest(self.layout)
+        return digest(self.room)
 
     def load(self) -> Scene:
-        driver = choose_backend()  # MuJoCo reads the choice when it is imported.
-        from compbench.generators.sources.mujoco.renderer import room_renderer
+        driver = choose_backend()  # First, as MuJoCo opens a back end when it is imported.
+        from compbench.generators.sources.mujoco.renderer import RoomRenderer
+        from compbench.generators.sources.mujoco.view import kept
 
-        renderer = room_renderer(self.size, self.textured)
-        renderer.stage(self.layout, self.supports)
+        room, supports, size, textured = self.room, self.recipe.supports, self.recipe.size, _is_textured(self.recipe)
+        renderer = kept((type(room), size, textured), lambda: RoomRenderer(room, size, textured))
         return Scene(
-            renderer.render(),
-            renderer.render_regions(),
+            *renderer.stage(room, supports),
             group=self.key,
             license="CC BY 4.0",
-            details={"layout": msgspec.to_builtins(self.layout)},
-            materials=renderer,
+            details={"layout": msgspec.to_builtins(room)},
+            stage=renderer,
+            objects=Outlines(room, supports, size) if isinstance(room, Arrangement) else None,
             versions={"gl": driver},
         )
 
 
 class MujocoSource(Source, frozen=True):
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
-    has_materials: ClassVar[bool] = True
+    draw: ClassVar[Callable[[Random], Room]] = staticmethod(draw_layout)
 
     def supports(self) -> tuple[str, ...]:
         return SURFACES
 
+    def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
+        if _is_textured(recipe) and not operation.pointwise:
+            return "with blur the rooms are checked, and only their colours can change"
+        return None
+
     def open(self, recipe: Recipe, given: Input) -> Supply:
-        if recipe.scenes is None:
-            raise CompbenchError(f"{recipe.name} can render any number of rooms. Say how many, with `scenes`.")
-        textured = any(OPERATIONS[name].needs_texture for name in recipe.operations)
-        keys = (f"room-{number}" for number in range(2 * recipe.scenes + SPARE_SCENES))
-        rooms = (
-            Room(key, draw_layout(seeded(recipe.seed, key)), recipe.supports, recipe.size, textured) for key in keys
-        )
-        return Supply("rooms drawn at random and rendered with MuJoCo", rooms)
+        rooms = (RoomCandidate(key, type(self).draw, recipe) for key in scene_keys(recipe, "room", 2))
+        return Supply("rooms drawn at random and rendered with MuJoCo", rooms, datasheet=recipe.source["kind"])
+
+
+class ObjectsSource(MujocoSource, frozen=True):
+    has_objects: ClassVar[bool] = True
+    draw: ClassVar[Callable[[Random], Room]] = staticmethod(draw_arrangement)
+
+    def supports(self) -> tuple[str, ...]:
+        return OBJECTS
+
+
+def _is_textured(recipe: Recipe) -> bool:
+    return any(operation.needs_texture for operation in recipe.operation_types.values())

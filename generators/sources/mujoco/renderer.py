@@ -1,35 +1,33 @@
-"""Rendering a room. Import it only after `gl.choose_backend`."""
+"""Rendering a room."""
 
-import threading
+import math
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from compbench.benchmark.images import Image, Regions
-from compbench.generators.operations import Operation
-from compbench.generators.sources.mujoco.layout import Colour, Layout, towards, yaw_matrix
+from compbench.generators.operations import Operation, Rearrangement
+from compbench.generators.sources.mujoco.room import Body, Room, towards, yaw_matrix
+from compbench.generators.sources.mujoco.view import View, edited_colours
 
-SHADOW_TEXELS_PER_PIXEL = 1.5
 KEY_LIGHT_DISTANCE = 3.0
 PATCHES_PER_FACE = 6
+# Of the image's side. A sheet has to cover a wall with no seam in view, and a face of a cube a side of an object.
+SHEET_SIDE, FACE_SIDE = 512 / 224, 64 / 224
 _ON_ITS_SIDE = np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]])
 
-_per_thread = threading.local()  # A GL context belongs to the thread that made it.
 
-
-def room_renderer(size: int, textured: bool) -> "RoomRenderer":
-    """Renderers are kept, never closed: closing one can turn another's frames to noise."""
-    renderers: dict[tuple[int, bool], RoomRenderer] = vars(_per_thread).setdefault("renderers", {})
-    if (size, textured) not in renderers:
-        renderers[size, textured] = RoomRenderer(size, textured)
-    return renderers[size, textured]
-
-
-def room_model(size: int, textured: bool) -> mujoco.MjModel:
-    model = mujoco.MjModel.from_xml_string(Path(__file__).with_name("room.xml").read_text())
-    model.vis.global_.offwidth = model.vis.global_.offheight = size
-    model.vis.quality.shadowsize = round(SHADOW_TEXELS_PER_PIXEL * size)
+def room_model(room: Room, size: int, textured: bool) -> mujoco.MjModel:
+    """It serves every room of this one's class."""
+    spec = mujoco.MjSpec.from_string(Path(__file__).with_name("room.xml").read_text())
+    for name in room.bodies:
+        spec.worldbody.add_geom(name=name, size=[1, 1, 1], material="object")
+    spec.texture("sheet").width = spec.texture("sheet").height = round(SHEET_SIDE * size)
+    spec.texture("faces").width = round(FACE_SIDE * size)
+    spec.visual.map.shadowclip = room.shadow_radius
+    spec.visual.quality.shadowsize = round(room.shadow_texels_per_pixel * size)
+    model = spec.compile()
     if textured:
         patches = model.texture("patches")
         width = int(patches.width[0])
@@ -40,71 +38,87 @@ def room_model(size: int, textured: bool) -> mujoco.MjModel:
     return model
 
 
-def pose_room(model: mujoco.MjModel, data: mujoco.MjData, layout: Layout) -> None:
+def pose_room(model: mujoco.MjModel, data: mujoco.MjData, room: Room) -> None:
     """Nothing is simulated, so the poses that the renderer reads are set directly."""
     mujoco.mj_kinematics(model, data)
     mujoco.mj_camlight(model, data)
-    for surface, colour in layout.colours.items():
-        model.material(surface).rgba[:3] = np.array(colour) / 255
-    data.geom("left").xpos[0], data.geom("right").xpos[0] = layout.left_wall, layout.right_wall
-    data.geom("back").xpos[1] = layout.back_wall
+    data.geom("left").xpos[0], data.geom("right").xpos[0] = room.left_wall, room.right_wall
+    data.geom("back").xpos[1] = room.back_wall
+    for name, body in room.bodies.items():
+        pose_body(model, data, name, body)
 
-    body = layout.body
-    model.geom("object").type[:] = getattr(mujoco.mjtGeom, f"mjGEOM_{body.geom_type.upper()}")
-    model.geom("object").size[:] = body.size
-    data.geom("object").xpos[:] = body.centre
-    data.geom("object").xmat[:] = (yaw_matrix(body.yaw_deg) @ (_ON_ITS_SIDE if body.is_lying else np.eye(3))).ravel()
+    model.camera("view").fovy[:] = room.camera.fov_deg
+    data.camera("view").xpos[:] = room.camera.position
+    data.camera("view").xmat[:] = room.camera.axes.ravel()
 
-    model.camera("view").fovy[:] = layout.camera.fov_deg
-    data.camera("view").xpos[:] = layout.camera.position
-    data.camera("view").xmat[:] = layout.camera.axes.ravel()
-
-    to_light = towards(layout.light.azimuth_deg, layout.light.elevation_deg)
-    model.light("key").diffuse[:] = layout.light.strength
-    data.light("key").xpos[:] = body.centre + KEY_LIGHT_DISTANCE * to_light
+    to_light = towards(room.light.azimuth_deg, room.light.elevation_deg)
+    model.light("key").diffuse[:] = room.light.strength
+    data.light("key").xpos[:] = room.shadow_centre + KEY_LIGHT_DISTANCE * to_light
     data.light("key").xdir[:] = -to_light
+
+
+def pose_body(model: mujoco.MjModel, data: mujoco.MjData, name: str, body: Body | None) -> None:
+    model.geom(name).group[:] = 0 if body else mujoco.mjNGROUP - 1  # The last group is not drawn.
+    if body:
+        model.geom(name).type[:] = getattr(mujoco.mjtGeom, f"mjGEOM_{body.geom_type.upper()}")
+        model.geom(name).size[:] = body.size
+        data.geom(name).xpos[:] = body.centre
+        data.geom(name).xmat[:] = (yaw_matrix(body.yaw_deg) @ (_ON_ITS_SIDE if body.is_lying else np.eye(3))).ravel()
 
 
 class RoomRenderer:
     """Shows one room at a time: the one last staged."""
 
-    def __init__(self, size: int, textured: bool) -> None:
-        self._model = room_model(size, textured)
+    def __init__(self, room: Room, size: int, textured: bool) -> None:
+        self._model, self._size = room_model(room, size, textured), size
         self._data = mujoco.MjData(self._model)
-        self._renderer = mujoco.Renderer(self._model, size, size, max_geom=16)
+        self._view = View(self._model, size)
+        self._camera = mujoco.MjvCamera()
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        names = [self._model.geom(number).name for number in range(self._model.ngeom)]
+        self._surfaces = [name if name in room.colours else "wall" for name in names]
+        self._room = room
         self._supports: tuple[str, ...] = ()
-        self._colours: dict[str, Colour] = {}
 
-    def stage(self, layout: Layout, supports: tuple[str, ...]) -> None:
-        pose_room(self._model, self._data, layout)
-        self._supports, self._colours = supports, layout.colours
-
-    def render(self) -> Image:
-        self._renderer.update_scene(self._data, "view")
-        for geom in self._renderer.scene.geoms[: self._renderer.scene.ngeom]:
-            if geom.objid != self._model.geom("object").id:
-                # Decor takes shadows and casts none, so the floor cannot speckle itself.
-                geom.category = mujoco.mjtCatBit.mjCAT_DECOR
-        frame: Image = self._renderer.render()
-        return frame
-
-    def render_regions(self) -> Regions:
-        materials = [self._model.material(material).name for material in self._model.geom_matid]
-        labels = [self._supports.index(name) + 1 if name in self._supports else 0 for name in materials]
-        self._renderer.update_scene(self._data, "view")
-        self._renderer.enable_segmentation_rendering()
-        geoms = self._renderer.render()[..., 0]
-        self._renderer.disable_segmentation_rendering()
-        regions: Regions = np.array([*labels, 0], np.uint8)[geoms]  # Empty space is -1.
-        return regions
+    def stage(self, room: Room, supports: tuple[str, ...]) -> tuple[Image, Regions]:
+        pose_room(self._model, self._data, room)
+        self._room, self._supports = room, supports
+        self._show()
+        labels = {geom: supports.index(name) + 1 for geom, name in enumerate(self._surfaces) if name in supports}
+        return self._view.frame(), self._view.regions(labels)
 
     def render_edit(self, support: int, operation: Operation) -> Image:
         surface = self._supports[support]
-        rgba = self._model.material(surface).rgba
-        original = rgba.copy()
-        swatch = np.array([[self._colours[surface]]], np.uint8)
-        rgba[:3] = operation.apply(swatch, np.ones((1, 1), np.uint8))[0, 0] / 255
-        try:
-            return self.render()
-        finally:
-            rgba[:] = original
+        if isinstance(operation, Rearrangement):
+            body = self._room.bodies[surface]
+            pose_body(self._model, self._data, surface, body.changed(operation))
+            self._show()
+            pose_body(self._model, self._data, surface, body)
+            return self._view.frame()
+        geoms = [geom for number, geom in self._show().items() if self._surfaces[number] == surface]
+        colour = np.array(self._room.colours[surface], np.float32)
+        if operation.pointwise:
+            for geom in geoms:
+                geom.rgba[:3] = edited_colours(colour, operation) / 255
+        else:
+            self._texture(geoms, "faces" if surface in self._room.bodies else "sheet", surface, operation)
+        return self._view.frame()
+
+    def _show(self) -> dict[int, mujoco.MjvGeom]:
+        geoms = self._view.show(self._data, self._camera)
+        for number, geom in geoms.items():
+            geom.rgba[:3] = np.array(self._room.colours[self._surfaces[number]]) / 255
+            if self._surfaces[number] not in self._room.bodies:
+                # Decor takes shadows and casts none, so the floor cannot speckle itself.
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR
+        return geoms
+
+    def _texture(self, geoms: list[mujoco.MjvGeom], name: str, surface: str, operation: Operation) -> None:
+        """A texel is about a pixel wide where the camera looks, so lengths in pixels keep their meaning."""
+        texture, camera = self._model.texture(name), self._room.camera
+        plain = np.broadcast_to(np.array(self._room.colours[surface], np.uint8), texture.data.shape)
+        self._view.upload(texture.id, operation.checked_apply(plain, np.ones(plain.shape[:2], np.uint8)))
+        pixels_per_metre = self._size / (2 * camera.distance * math.tan(math.radians(camera.fov_deg / 2)))
+        for geom in geoms:
+            self._view.paint(geom, texture.id)
+            geom.texrepeat[:] = 2 * pixels_per_metre / texture.width[0]  # MuJoCo counts repeats in two metres.

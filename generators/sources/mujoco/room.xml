@@ -1,15 +1,17 @@
-<!-- Each scene sets its own sizes, poses and colours. A wall's z axis faces the room, for its texture. -->
+<!-- The renderer adds the objects, and sets sizes, poses and colours. A wall's z axis faces the room, for its texture. -->
 <mujoco model="room">
   <statistic extent="1" center="0 0 0"/>
   <visual>
     <headlight ambient="0.37 0.37 0.37" diffuse="0.15 0.15 0.15" specular="0 0 0"/>
     <quality offsamples="4" numslices="36" numstacks="18" numquads="4"/>
-    <!-- The shadow map covers only the object, which keeps a small map sharp. -->
-    <map znear="0.3" zfar="30" shadowclip="1.0"/>
+    <map znear="0.3" zfar="30"/>
   </visual>
   <asset>
     <texture name="tiles" type="2d" builtin="checker" width="64" height="64" rgb1="1 1 1" rgb2="0.5 0.5 0.5"/>
     <texture name="patches" type="cube" builtin="flat" width="96" rgb1="1 1 1" rgb2="1 1 1"/>
+    <!-- These two are filled by an edit that gives a plain surface a texture. -->
+    <texture name="sheet" type="2d" builtin="flat" width="1" height="1"/>
+    <texture name="faces" type="cube" builtin="flat" width="1"/>
     <material name="floor" texture="tiles" texuniform="true" texrepeat="5 5" specular="0"/>
     <material name="wall" texture="tiles" texuniform="true" texrepeat="4 4" specular="0"/>
     <material name="object" texture="patches" specular="0.6" shininess="0.5"/>
@@ -23,6 +25,5 @@
     <geom name="back" type="box" size="5 3 0.05" pos="0 2 2.5" xyaxes="1 0 0 0 0 1" material="wall"/>
     <geom name="left" type="box" size="5 3 0.05" pos="-2 0 2.5" xyaxes="0 1 0 0 0 1" material="wall"/>
     <geom name="right" type="box" size="5 3 0.05" pos="2 0 2.5" xyaxes="0 -1 0 0 0 1" material="wall"/>
-    <geom name="object" type="sphere" size="0.5" pos="0 0 0.5" material="object"/>
   </worldbody>
 </mujoco>

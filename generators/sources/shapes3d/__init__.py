@@ -64,7 +64,7 @@ class Shapes3dSource(Source, frozen=True):
         if path.is_dir():
             path /= FILE_NAME
         factors = Factors(read_labels(path))
-        return Supply(f"{len(factors.labels):,} images of 3D Shapes", _candidates(path, factors, recipe))
+        return Supply(f"{len(factors.labels):,} images of 3D Shapes", _candidates(path, factors, recipe), "shapes3d")
 
 
 def _candidates(path: Path, factors: Factors, recipe: Recipe) -> Iterator[Candidate | UnusableError]:

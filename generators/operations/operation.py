@@ -1,0 +1,44 @@
+"""The interface of an operation."""
+
+from random import Random
+from typing import ClassVar, Self, final
+
+import msgspec
+import numpy as np
+
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.images import Image, Mask
+
+
+class Operation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One edit. Its fields are the parameters that are recorded with the pair."""
+
+    summary: ClassVar[str] = "is defined by the dataset's maker"
+    """What it does, for the dataset card."""
+
+    pointwise: ClassVar[bool] = False
+    """Whether it maps each colour by itself, and so can be done to any material."""
+
+    needs_texture: ClassVar[bool] = False
+    """Whether it would leave a plain surface as it is."""
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        """Choose the parameters for one pair, with `rng` alone. `size` is the image's side in pixels."""
+        return cls()
+
+    def apply(self, image: Image, region: Mask) -> Image:
+        """Give a new image. Only its pixels inside `region` are used."""
+        raise NotImplementedError
+
+    @final
+    def checked_apply(self, image: Image, region: Mask) -> Image:
+        """A user's `apply` gets copies, as it may write to them, and has to give pixels like those that it got."""
+        result = self.apply(image.copy(), region.copy())
+        if not (isinstance(result, np.ndarray) and result.shape == image.shape and result.dtype == np.uint8):
+            raise CompbenchError(f"{type(self).__name__}.apply must give a uint8 array of the shape that it was given.")
+        return result
+
+    def weakened(self, strength: float) -> Self | None:
+        """The same edit at a strength between 0 and 1, or None if it has no weaker form."""
+        return None

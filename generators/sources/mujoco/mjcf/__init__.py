@@ -1,0 +1,108 @@
+"""The user's own model in MJCF, seen from random viewpoints."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import msgspec
+
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import checksum, digest
+from compbench.benchmark.manifest import ValueName
+from compbench.generators.operations import Operation
+from compbench.generators.recipe import Recipe
+from compbench.generators.scene import Input, Scene, Source, Supply, seeded
+from compbench.generators.sources.mujoco import scene_keys
+from compbench.generators.sources.mujoco.gl import choose_backend
+from compbench.generators.sources.mujoco.mjcf.parts import Parts
+
+TRIES_PER_SCENE = 10  # From many viewpoints a support is hidden.
+
+Angle = Annotated[float, msgspec.Meta(ge=-720, le=720)]
+Metres = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+
+
+class MjcfSource(Source, frozen=True):
+    regions: dict[ValueName, Parts]
+    license: Annotated[str, msgspec.Meta(min_length=1, max_length=200)] = "none stated"
+    azimuth_deg: tuple[Angle, Angle] | None = None
+    elevation_deg: tuple[Angle, Angle] | None = None
+    """How far the camera is above the level."""
+    distance: tuple[Metres, Metres] | None = None
+    """By default, about that which fits the supports into the frame."""
+    look_at: str | None = None
+    """A body. By default, the middle of the supports."""
+    keyframe: str | None = None
+    pose_variation: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    """How far each limited joint goes towards a random place in its range."""
+    random_colours: bool = False
+
+    libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
+
+    def supports(self) -> tuple[str, ...]:
+        return tuple(self.regions)
+
+    def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
+        return None if operation.pointwise else "of a model's own materials, only the colours can change"
+
+    def open(self, recipe: Recipe, given: Input) -> Supply:
+        if given.path is None or not given.path.is_file():
+            raise CompbenchError(f'{recipe.name} needs an MJCF file. Name it with input = "model.xml", or --input.')
+        content = _content_digest(given.path)
+        views = (
+            ModelView(key, given.path, content, self, recipe) for key in scene_keys(recipe, "view", TRIES_PER_SCENE)
+        )
+        return Supply(f"views of {given.path.name}, rendered with MuJoCo", views, "mjcf")
+
+
+@dataclass(frozen=True)
+class ModelView:
+    key: str
+    path: Path
+    content: str
+    settings: MjcfSource
+    recipe: Recipe
+
+    def digest(self) -> str:
+        return self.content
+
+    def load(self) -> Scene:
+        driver = choose_backend()  # First, as MuJoCo opens a back end when it is imported.
+        from compbench.generators.sources.mujoco.mjcf.renderer import ModelRenderer
+        from compbench.generators.sources.mujoco.view import kept
+
+        supports = {name: self.settings.regions[name] for name in self.recipe.supports}
+        renderer = kept(
+            digest(self.content, self.settings, self.recipe.supports, self.recipe.size),
+            lambda: ModelRenderer(self.path, self.settings, supports, self.recipe.size),
+        )
+        image, regions, shot = renderer.stage(seeded(self.recipe.seed, self.key))
+        return Scene(
+            image,
+            regions,
+            group=digest(shot)[:16],  # Narrow ranges can draw one shot twice.
+            license=self.settings.license,
+            details={"shot": msgspec.to_builtins(shot)},
+            stage=renderer,
+            versions={"gl": driver},
+        )
+
+
+def _content_digest(path: Path) -> str:
+    """Of the file and all that it includes and loads, wherever they lie, and with any line endings."""
+    import mujoco
+
+    try:
+        mujoco.MjSpec.from_file(str(path))  # It explains a malformed file, where the next call would abort.
+        files = {Path(name).resolve() for name in [path, *mujoco.mju_getXMLDependencies(str(path))]}
+        return digest(
+            sorted(
+                digest(file.read_bytes().splitlines()) if file.suffix == ".xml" else checksum(file) for file in files
+            )
+        )
+    except (ValueError, OSError, mujoco.FatalError) as error:
+        raise unloadable(path, error) from None
+
+
+def unloadable(path: Path, error: Exception) -> CompbenchError:
+    return CompbenchError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}")

@@ -1,0 +1,170 @@
+"""Rooms with four objects, and what a change to one of them can reach.
+
+All of it comes from the room's description, so the same scenes and edits are chosen under any GL driver.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from random import Random
+
+import cv2
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.images import Outline
+from compbench.generators.operations import Rearrangement
+from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, between, draw_colour, towards
+
+OBJECTS = ("box", "ball", "cylinder", "capsule")
+PALE, VIVID = ((0.05, 0.2), (0.6, 0.85)), ((0.55, 0.9), (0.65, 0.95))  # Ranges of saturation and of value.
+MIN_COLOUR_DISTANCE = 50  # In 8-bit RGB, between any two surfaces, and twice that between an object and the room.
+SPREAD = 1.6  # How far from the middle an object may start.
+CLEARANCE = 0.05
+MIN_SCREEN_SHARE = 0.022  # Of an object's box on the screen. With it, the object itself covers well over 1%.
+MAX_OVERLAP = 0.15  # Of the smaller of two such boxes, after an edit. Before one, they do not overlap.
+TRIES_PER_OBJECT = 20
+STEPS_PER_PIXEL = 16
+
+_SPHERE = np.array([towards(azimuth, height) for azimuth in range(0, 360, 15) for height in range(-90, 91, 15)])
+_RIMS = np.array([towards(azimuth, 0) + np.array([0, 0, end]) for azimuth in range(0, 360, 15) for end in (-1, 1)])
+
+
+class Arrangement(Room, frozen=True):
+    objects: dict[str, Body]
+
+    shadow_radius = 2.6
+    shadow_texels_per_pixel = 2.5
+
+    @property
+    def shadow_centre(self) -> NDArray[np.float64]:
+        return np.array([0, 0.2, 0.3])
+
+    @property
+    def bodies(self) -> dict[str, Body]:
+        return self.objects
+
+    def has_room_for(self, name: str, body: Body, max_overlap: float) -> bool:
+        others = [other for other_name, other in self.objects.items() if other_name != name]
+        if any(math.dist((body.x, body.y), (o.x, o.y)) < _radius(body) + _radius(o) + CLEARANCE for o in others):
+            return False
+        if math.hypot(body.x, body.y - self.shadow_centre[1]) + _radius(body) > self.shadow_radius:
+            return False
+        box = _screen_box(self.camera, body)
+        return self.frames(_surface(body)) and all(
+            _overlap(box, _screen_box(self.camera, other)) <= max_overlap for other in others
+        )
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """An arrangement as the `Objects` of a scene."""
+
+    room: Arrangement
+    supports: tuple[str, ...]
+    size: int
+
+    def allows(self, support: int, change: Rearrangement) -> bool:
+        body = self.room.objects[self.supports[support]].changed(change)
+        return body is None or self.room.has_room_for(self.supports[support], body, MAX_OVERLAP)
+
+    def outline(self, support: int, change: Rearrangement | None, *, shadow: bool = False) -> Outline:
+        """A convex body sweeps a convex volume from the light down to the floor, and all its shadow lies in that."""
+        if not (body := self.room.objects[self.supports[support]].changed(change)):
+            return []
+        points = _surface(body)
+        if shadow:
+            to_light = towards(self.room.light.azimuth_deg, self.room.light.elevation_deg)
+            points = np.vstack([points, points - points[:, 2:] * to_light / to_light[2]])
+        pixels = (1 + self.room.camera.project(points) * (1, -1)) * self.size / 2 - 0.5
+        hull = cv2.convexHull((pixels * STEPS_PER_PIXEL).round().astype(np.int32))
+        outline: Outline = (hull.reshape(-1, 2) / STEPS_PER_PIXEL).tolist()
+        return outline
+
+
+def draw_arrangement(rng: Random) -> Arrangement:
+    """The objects are placed in a random order and from one distribution, so no place tells which is which."""
+    colours = _draw_colours(rng)
+    while True:
+        azimuth = between(rng, -25, 25)
+        room = Arrangement(
+            colours,
+            left_wall=-between(rng, 2.7, 3.4),
+            right_wall=between(rng, 2.7, 3.4),
+            back_wall=between(rng, 2.1, 2.7),
+            camera=Camera(azimuth, between(rng, 32, 46), between(rng, 5.2, 5.7), between(rng, 40, 44), (0, 0, 0.3)),
+            light=Light(round(azimuth + between(rng, -70, 70), 3), between(rng, 45, 65), between(rng, 0.33, 0.44)),
+            objects={},
+        )
+        if all(_place(rng, room, name) for name in sorted(OBJECTS, key=lambda _: rng.random())):
+            return msgspec.structs.replace(room, objects={name: room.objects[name] for name in OBJECTS})
+
+
+def _place(rng: Random, room: Arrangement, name: str) -> bool:
+    """A place has to suit every object, or else the smaller ones would be found nearer the edges."""
+    for _ in range(TRIES_PER_OBJECT):
+        x, y = between(rng, -SPREAD, SPREAD), between(rng, -SPREAD, SPREAD)
+        bodies = {each: _draw_body(rng, each, x, y) for each in OBJECTS}
+        if all(
+            room.has_room_for(name, body, 0) and _area(_screen_box(room.camera, body)) >= 4 * MIN_SCREEN_SHARE
+            for body in bodies.values()
+        ):
+            room.objects[name] = bodies[name]
+            return True
+    return False
+
+
+def _draw_body(rng: Random, name: str, x: float, y: float) -> Body:
+    shape, size = {
+        "box": lambda: ("box", (between(rng, 0.26, 0.32), between(rng, 0.26, 0.32), between(rng, 0.26, 0.34))),
+        "ball": lambda: ("sphere", (between(rng, 0.36, 0.43), 0.0, 0.0)),
+        "cylinder": lambda: ("cylinder", (between(rng, 0.27, 0.32), between(rng, 0.33, 0.42), 0.0)),
+        "capsule": lambda: ("lying capsule", (between(rng, 0.26, 0.29), between(rng, 0.2, 0.26), 0.0)),
+    }[name]()
+    return Body(shape, size, x, y, between(rng, 0, 180))
+
+
+def _draw_colours(rng: Random) -> dict[str, Colour]:
+    while True:
+        room = {name: draw_colour(rng, *PALE) for name in ("floor", "wall")}
+        objects = {name: draw_colour(rng, *VIVID) for name in OBJECTS}
+        apart = (math.dist(*pair) for pair in itertools.combinations((room | objects).values(), 2))
+        contrast = (math.dist(*pair) for pair in itertools.product(room.values(), objects.values()))
+        if min(apart) >= MIN_COLOUR_DISTANCE and min(contrast) >= 2 * MIN_COLOUR_DISTANCE:
+            return room | objects
+
+
+def _radius(body: Body) -> float:
+    """Of the circle on the floor that it stays within."""
+    length, width, _ = body.half_extents
+    return math.hypot(length, width) if body.geom_type == "box" else length
+
+
+@lru_cache(maxsize=64)
+def _surface(body: Body) -> NDArray[np.float64]:
+    """Points whose convex hull is the body, to within 2% of its radius."""
+    if body.geom_type == "box":
+        return body.corners
+    if body.geom_type == "cylinder":
+        return body.placed(_RIMS * body.half_extents)
+    radius, half_length, _ = body.size
+    return body.placed(radius * _SPHERE + np.sign(_SPHERE) * (half_length, 0, 0))
+
+
+@lru_cache(maxsize=64)
+def _screen_box(camera: Camera, body: Body) -> NDArray[np.float64]:
+    """Its lower left and upper right corners."""
+    on_screen = camera.project(_surface(body))
+    return np.array([on_screen.min(axis=0), on_screen.max(axis=0)])
+
+
+def _area(box: NDArray[np.float64]) -> float:
+    width, height = (box[1] - box[0]).tolist()
+    return max(0.0, float(width)) * max(0.0, float(height))
+
+
+def _overlap(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
+    common = np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
+    return _area(common) / min(_area(first), _area(second))
