@@ -1,10 +1,11 @@
 """Patch tokens on disk, in half precision. Each distinct image is encoded once."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ class Features:
     source_rows: NDArray[np.intp]
     edited_rows: NDArray[np.intp]
     """All three by the pair's position in the split."""
+    images: Callable[[int], tuple[Image, Image]]
 
     def read(self, rows: NDArray[np.intp]) -> Tensor:
         tokens = np.empty((rows.size, *self.token_shape), np.float16)
@@ -83,10 +85,16 @@ def extract_features(dataset: Dataset, encoder: Encoder) -> dict[Split, Features
             store.tokens_file,
             store.label.token_shape,
             pairs.scenes,
-            *np.array([[rows[key] for key in pair] for pair in keys[split]]).T,
+            np.array([rows[source] for source, _ in keys[split]]),
+            np.array([rows[edited] for _, edited in keys[split]]),
+            partial(_both_images, pairs),
         )
         for split, pairs in splits.items()
     }
+
+
+def _both_images(pairs: Pairs, position: int) -> tuple[Image, Image]:
+    return _StoredImage(pairs, position, "source.png").load(), _StoredImage(pairs, position, "edited.png").load()
 
 
 def _store_of(encoder: Encoder, train: Pairs) -> Store:

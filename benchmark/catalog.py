@@ -61,3 +61,8 @@ class Catalog:
         present = ", ".join(dataset.name for dataset in self.datasets) or "none"
         message = f"no {what} in {self.folder} (it has: {present}). {mend}, or point --data at its folder."
         return CompbenchError(" ".join([message, *self._unreadable[:1]]))
+
+
+def as_dataset(dataset: Dataset | PathLike, data: PathLike) -> Dataset:
+    """A name in the folder `data`, or a folder, or one that is open already."""
+    return dataset if isinstance(dataset, Dataset) else Catalog(data).open(dataset)

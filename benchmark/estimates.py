@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
@@ -29,6 +30,11 @@ def scene_draws(scenes: int) -> NDArray[np.uint8]:
     for draw in range(1, 1 + DRAWS):
         weights[:, draw] = np.bincount(rng.integers(scenes, size=scenes), minlength=scenes)
     return weights
+
+
+class Figure(msgspec.Struct, frozen=True):
+    value: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +64,9 @@ class Estimate:
         margin = self.margin()
         return max(lowest, self.value - margin), min(1.0, self.value + margin)
 
+    def figure(self, lowest: float = -1.0) -> Figure:
+        return Figure(self.value, self.interval(lowest))
+
     @cached_property
     def _scene_variance(self) -> float:
         # About the figure itself, not the draws' mean: a map that rests on a tie shifts nearly every draw.
@@ -82,6 +91,12 @@ def mean_of_folds(folds: Sequence[Mapping[int, Draws]], scenes: int) -> list[Est
     variances, shared = (spreads[..., 0] ** 2).sum(axis=0), spreads[..., 1:].var(axis=-1).sum(axis=0)
     freedom = max(1, len(effects) - len({frozenset(fold) for fold, _ in repeated}))
     return [Estimate(draws, scenes, variances[n], shared[n], freedom) for n, draws in enumerate(overall)]
+
+
+def mean_of_scenes(shares: NDArray[np.floating | np.bool_]) -> Figure:
+    """Of a share that has one value for each scene."""
+    draws = shares.astype(np.float64) @ scene_draws(len(shares)) / len(shares)
+    return Estimate(draws, len(shares), 0, 0, 1).figure(0)
 
 
 def weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compbench.benchmark.grid import Grid
-from compbench.benchmark.images import Image, Regions, decode_image, decode_regions
+from compbench.benchmark.images import Image, Regions, decode_image, decode_regions, outline_mask
 from compbench.benchmark.samples import HIDDEN, IMAGE_MEMBERS, Index, Member, read_members
 
 DECODE_THREADS = 4
@@ -77,6 +77,27 @@ class Pairs(Sequence[Pair]):
     def metadata(self, position: int) -> dict[str, Any]:
         """The pair's scene, labels by name, edit parameters and licence."""
         return msgspec.json.decode(self.stored(position, "json")[0], type=dict[str, Any])
+
+    def credit(self, position: int) -> str:
+        """Whose photograph the pair is, if it is one."""
+        metadata = self.metadata(position)
+        return f"{metadata['url']}, {metadata['license']}" if metadata.get("url") else ""
+
+    def edited_regions(self, position: int) -> Regions:
+        """The regions after the edit. Where a changed object's outline meets another region, that one is kept."""
+        regions = decode_regions(self.stored(position, "regions.png")[0])
+        metadata = self.metadata(position)
+        if metadata["edit"] == "geometry":
+            label = self.grid.supports.index(metadata["support"]) + 1
+            regions[regions == label] = 0
+            regions[outline_mask(metadata["outline"], len(regions)) > regions] = label
+        return regions
+
+    def one_of_each_scene(self) -> NDArray[np.intp]:
+        """A position for each scene, in order, with the cells taking turns."""
+        _, ranks, counts = np.unique(self.scenes, return_inverse=True, return_counts=True)
+        picks = np.cumsum(counts) - counts + np.arange(len(counts)) % counts
+        return np.lexsort((self.cells, ranks))[picks]
 
     def __len__(self) -> int:
         return len(self.entries)

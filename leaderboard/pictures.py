@@ -9,7 +9,6 @@ import numpy as np
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image
-from compbench.benchmark.pairs import Pairs
 from compbench.benchmark.scoring import Judged
 
 PICTURE_PX = 192
@@ -57,10 +56,10 @@ def example_of(dataset: Dataset) -> Example | None:
     edits = {(pair.support, pair.operation): pair.edited for pair in scene}
     operations = dataset.grid.operations[:MAX_EXAMPLE_VALUES]
     rows = {
-        name: [_data_url(edits[support, operation]) for operation in range(len(operations))]
+        name: [data_url(edits[support, operation]) for operation in range(len(operations))]
         for support, name in enumerate(dataset.grid.supports[:MAX_EXAMPLE_VALUES])
     }
-    return Example(dataset.name, _data_url(scene[0].source), operations, rows, _credit(scene, 0))
+    return Example(dataset.name, data_url(scene[0].source), operations, rows, scene.credit(0))
 
 
 def mistakes_of(judged: Judged) -> list[FoldMistakes]:
@@ -79,18 +78,13 @@ def mistakes_of(judged: Judged) -> list[FoldMistakes]:
         for position in (held + seen)[:MISTAKES_PER_FOLD]:
             pair = test[position]
             said = "-".join(axis[reading[position]] for axis, reading in zip(names, readings, strict=True))
-            pictures = _data_url(pair.source), _data_url(pair.edited)
-            shown.append(Mistake(pair.id, *pictures, grid.cells[cells[position]], said, _credit(test, position)))
+            pictures = data_url(pair.source), data_url(pair.edited)
+            shown.append(Mistake(pair.id, *pictures, grid.cells[cells[position]], said, test.credit(position)))
         folds[fit.fold] = FoldMistakes(fit.fold, fit.seed, len(held), len(seen), shown)
     return list(folds.values())
 
 
-def _credit(pairs: Pairs, position: int) -> str:
-    metadata = pairs.metadata(position)
-    return f"{metadata['url']}, {metadata['license']}" if metadata.get("url") else ""
-
-
-def _data_url(image: Image) -> str:
+def data_url(image: Image) -> str:
     small = cv2.resize(image, (PICTURE_PX, PICTURE_PX), interpolation=cv2.INTER_AREA)
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"

@@ -27,12 +27,12 @@ def write_site(leaderboard: Leaderboard, out: PathLike = "site") -> Path:
     """Write `index.html`, a page for each entry, and the exports. Give the path of `index.html`."""
     out = Path(out)
     pages = {
-        out / _page_of(entry): _render("entry", result=entry.result, entry=entry, mistakes=None)
+        out / _page_of(entry): render_page("entry", result=entry.result, entry=entry, mistakes=None)
         for board in leaderboard.boards
         for entry in board.ranked + board.incomplete
     }
     example = next(filter(None, (example_of(board.dataset) for board in leaderboard.boards)), None)
-    pages[out / "index.html"] = _render("index", leaderboard=leaderboard, example=example)
+    pages[out / "index.html"] = render_page("index", leaderboard=leaderboard, example=example)
     for suffix, export in _EXPORTS.items():
         write_whole(out / f"{EXPORT_NAME}.{suffix}", export(leaderboard))
     for path, page in pages.items():
@@ -46,7 +46,7 @@ def write_site(leaderboard: Leaderboard, out: PathLike = "site") -> Path:
 def write_report(submission: Submission | PathLike, path: PathLike, data: PathLike = "data") -> Path:
     """Write one submission's page, with pairs that it got wrong."""
     judged = judge(as_submission(submission, data))
-    write_whole(Path(path), _render("entry", result=judged.result(), entry=None, mistakes=mistakes_of(judged)))
+    write_whole(Path(path), render_page("entry", result=judged.result(), entry=None, mistakes=mistakes_of(judged)))
     return Path(path)
 
 
@@ -55,7 +55,7 @@ def _page_of(entry: Entry) -> str:
     return f"entries/entry-{digest(entry.file)[:16]}.html"
 
 
-def _render(name: str, **values: object) -> str:
+def render_page(name: str, **values: object) -> str:
     return _environment().get_template(f"{name}.html.jinja").render(values)
 
 

@@ -1,6 +1,6 @@
 """Comparisons that leave out start-up. Each prints the seconds that ours and the baseline take.
 
-Usage: in_process.py loader|encoding|fits DATASET_FOLDER
+Usage: in_process.py loader|encoding|fits|retrieval|slots DATASET_FOLDER
 """
 
 import os
@@ -56,7 +56,7 @@ def encoding(dataset):
 
 def fits(dataset, seeds=3, sampled=4):
     """The baseline trains a few of the fits one by one, and is scaled to all of them."""
-    from compbench.baselines.readouts import READOUTS
+    from compbench.baselines.readouts.registry import READOUTS
 
     readout, times = READOUTS["so-opf"], []
 
@@ -76,5 +76,45 @@ def fits(dataset, seeds=3, sampled=4):
     return times
 
 
+def _tasks(dataset):
+    from compbench.baselines.tasks import make_tasks
+
+    return [task for _, task in make_tasks(dataset, compbench.load_encoder(ENCODER), "axis labels", 1, None)]
+
+
+def retrieval(dataset):
+    """The baseline embeds each fit's pairs by themselves, and has scikit-learn find the neighbours."""
+    from sklearn.neighbors import KNeighborsClassifier
+    from torch.nn.functional import layer_norm
+
+    def embedded(examples):
+        source, edited = examples.tokens(slice(None))
+        weights = (edited - source).square().sum(dim=-1, keepdim=True)
+        parts = (layer_norm(part, part.shape[-1:]) for part in (source, edited - source))
+        return [((weights * part).sum(dim=1) / weights.sum(dim=1)).numpy() for part in parts]
+
+    def plain():
+        for task in tasks:
+            axes = task.label_axes[task.train.labels].T
+            for gallery, queries, values in zip(embedded(task.train), embedded(task.test), axes, strict=True):
+                mean = gallery.mean(axis=0)
+                KNeighborsClassifier(1, metric="cosine").fit(gallery - mean, values).predict(queries - mean)
+
+    tasks = _tasks(dataset)
+    return seconds(lambda: compbench.Retrieval().predict(tasks)), seconds(plain)
+
+
+def slots(dataset):
+    """The baseline is the same model decoding every patch, as is usual."""
+    from compbench.baselines.slots import training
+
+    task, training.STEPS = _tasks(dataset)[0], 50
+    training.train_slots(task)  # Loads the optimiser's code.
+    ours = seconds(lambda: training.train_slots(task))
+    training.DECODED_PATCHES = task.train.features.token_shape[0]
+    return ours, seconds(lambda: training.train_slots(task))
+
+
 if __name__ == "__main__":
-    print(*{"loader": loader, "encoding": encoding, "fits": fits}[sys.argv[1]](compbench.open_dataset(sys.argv[2])))
+    comparisons = {each.__name__: each for each in (loader, encoding, fits, retrieval, slots)}
+    print(*comparisons[sys.argv[1]](compbench.open_dataset(sys.argv[2])))

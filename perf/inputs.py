@@ -1,7 +1,9 @@
 """Inputs of full size, made once."""
 
+import importlib.resources
 import itertools
 import json
+import shutil
 import zlib
 from pathlib import Path
 
@@ -88,3 +90,11 @@ def write_submissions(out: Path, data: Path, count: int, seeds: int) -> None:
             cells = np.where(rng.random(len(test)) < accuracy, target, rng.integers(9, size=len(test)))
             submission.add(fold, dataset.test_ids, *np.divmod(cells, 3), seed=seed)
         submission.save(out / f"{number}.json")
+
+
+def write_ant(out: Path) -> None:
+    """The model and the recipe of the tutorial."""
+    out.mkdir()
+    shutil.copy(str(importlib.resources.files("gymnasium") / "envs/mujoco/assets/ant.xml"), out)
+    tutorial = (Path(__file__).parents[1] / "docs/own-model.md").read_text("utf-8")
+    (out / "ant.toml").write_text(tutorial.split("```toml")[1].split("```")[0])

@@ -17,6 +17,15 @@ import inputs
 HERE = Path(__file__).parent
 SMALL, MEDIUM, LARGE = 20, 60, 1000
 ENCODER = "facebook/dinov2-small"
+RENDERED_FRAMES = 1400
+FRAMES_PER_SCENE = {
+    "mujoco": 7,
+    "mujoco-pixel": 1,
+    "mujoco-material": 10,
+    "mujoco-objects": 17,
+    "mujoco-sparse": 7,
+    "mujoco-random": 7,
+}
 
 Row = tuple[str, object, object, float | None]
 """The work, our figure, the baseline's, and how many times as fast ours is."""
@@ -28,6 +37,24 @@ class Cases:
 
     def mujoco(self) -> Iterator[Row]:
         yield from self._generation("mujoco")
+
+    def recipes(self) -> Iterator[Row]:
+        """Each beside the recipe that it varies. A segmentation is not counted as a frame."""
+        ant = self._input("ant", inputs.write_ant) / "ant.toml"
+        costs = {}
+        for name, frames in {**FRAMES_PER_SCENE, ant: 7}.items():
+            scenes = min(RENDERED_FRAMES // frames, LARGE // 2)
+            run = command("generate", name, "--scenes", scenes, "--out", self._fresh())
+            costs[name] = 1e3 * run.seconds / (scenes * frames)
+            work = f"`generate {Path(name).stem}`, {scenes:,} scenes, for each frame"
+            yield work, f"{costs[name]:.1f} ms", f"{costs['mujoco']:.1f} ms", costs["mujoco"] / costs[name]
+
+    def grids(self) -> Iterator[Row]:
+        path = self._input("3dshapes.h5", inputs.write_shapes3d)
+        wide, usual = (
+            command("generate", name, "--input", path, "--out", self._fresh()) for name in ("shapes3d-3x5", "shapes3d")
+        )
+        yield _compared("`generate shapes3d-3x5`, against `shapes3d`", wide, usual)
 
     def coco(self) -> Iterator[Row]:
         yield from self._generation("coco", self._input("coco", lambda out: inputs.write_coco(out, self._coco)))
@@ -84,6 +111,18 @@ class Cases:
         yield _in_process("training 27 `so-opf` fits", "fits", self._dataset(SMALL))
         ours = command("run", self._dataset(SMALL), "--encoder", ENCODER, "--out", self._fresh() / "run.json")
         yield f"`run`, {SMALL} scenes, features cached", ours, "", None
+
+    def companions(self) -> Iterator[Row]:
+        small = self._dataset(SMALL)
+        yield _in_process("9 `retrieval` fits", "retrieval", small)
+        yield _in_process("50 steps of training slots", "slots", small)
+        on_small = small, "--encoder", ENCODER
+        for name, arguments in {
+            f"`diagnose`, {SMALL} scenes": ("diagnose", *on_small, "--out", self._scratch / "page.html"),
+            "`slots`, 1 seed": ("slots", *on_small, "--seeds", 1),
+            "`pretrain`, 50 steps": ("pretrain", small, "--steps", 50, "--out", self._fresh() / "encoder"),
+        }.items():
+            yield name, command(*arguments), "", None
 
     def _generation(self, source: str, path: Path | None = None) -> Iterator[Row]:
         """The baseline's time for the large run is extrapolated from two shorter ones: it would take minutes."""

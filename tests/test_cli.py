@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import compbench
-from compbench.baselines.readouts import READOUTS
+from compbench.baselines.readouts.registry import READOUTS
 from helpers import cli, error_of, noisy, predicted
 
 SPEC_KEYS = "injective many_to_one laundering_gap seen score collapse_rate slot_reuse grid_recovery"

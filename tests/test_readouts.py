@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import compbench
-from compbench.baselines.readouts import READOUTS, training
+from compbench.baselines.readouts import training
+from compbench.baselines.readouts.registry import READOUTS
 
 
 def coarse_pixels(images):
@@ -53,6 +54,7 @@ def same(first, second):
 @pytest.fixture
 def _brief(monkeypatch):
     monkeypatch.setattr(training, "MIN_STEPS", 25)
+    monkeypatch.setattr("compbench.baselines.slots.training.STEPS", 5)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +84,9 @@ def planted(dataset, tmp_path_factory):
     return lambda name: compbench.score(compbench.run(dataset, wide_pixels, Planted(READOUTS[name]), seeds=1))
 
 
-@pytest.mark.parametrize("name", ["so-opf", "so-opf-learned", "so-opf-enhanced", "dense", "dense-enhanced", "linear"])
+@pytest.mark.parametrize(
+    "name", ["so-opf", "so-opf-learned", "so-opf-enhanced", "dense", "dense-enhanced", "linear", "retrieval"]
+)
 def test_factored_readouts_name_the_held_out_cell_where_the_tokens_compose(name, planted):
     result = planted(name)
     assert result.score > 0.95

@@ -1,11 +1,9 @@
 """From what a user calls an encoder to an `Encoder`."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor
 
-from compbench.baselines.encoders.encoder import Encoder, Tokeniser, weights_digest
+from compbench.baselines.encoders.encoder import Encoder, Tokeniser, public_name, weights_digest
 from compbench.baselines.hardware import Precision, choose_device, fastest_precision
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.extras import optional_imports
@@ -14,6 +12,8 @@ from compbench.benchmark.plugins import import_object, is_import_path
 
 PIXELS, RANDOM_VIT = "pixels", "random-vit"
 PIXEL_PATCHES, PIXEL_PATCH_SIDE = 14, 8
+
+EncoderLike = Encoder | Tokeniser | PathLike
 
 
 def load_encoder(
@@ -49,11 +49,14 @@ def load_encoder(
         model = huggingface.random_vit(name, layer)
     else:
         model = huggingface.load_pretrained(name, layer, trust_remote_code)
-    label = Path(name).resolve().name if Path(name).is_dir() else name  # A local path stays out of the submission.
-    label += "" if layer is None else f" layer {layer}"
+    label = public_name(name) + ("" if layer is None else f" layer {layer}")
     identity = model.identity()
     precision = precision or fastest_precision(where)
-    return Encoder(label, model.to(where), identity, where, precision, is_ours=not trust_remote_code)
+    return Encoder(label, model.to(where), identity, where, precision, not trust_remote_code, model.look_inside)
+
+
+def as_encoder(encoder: EncoderLike) -> Encoder:
+    return encoder if isinstance(encoder, Encoder) else load_encoder(encoder)
 
 
 def _raw_pixels(images: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +18,19 @@ Tokeniser = Callable[[Tensor], Any]
 """Takes RGB floats from 0 to 1 of shape (images, 3, size, size); gives (images, patches, channels)."""
 
 
+T = TypeVar("T")
+
+
+class Insides(NamedTuple):
+    """Each is (images, patches, channels)."""
+
+    tokens: Tensor
+    patch_embeddings: Tensor | None
+    """Before positions are added."""
+    layers: list[Tensor]
+    """From the embeddings up to the layer that is read, before any final norm."""
+
+
 @dataclass(frozen=True)
 class Encoder:
     name: str
@@ -27,13 +41,26 @@ class Encoder:
     precision: Precision
     is_ours: bool
     """False for a user's code, which may not be thread-safe, and may hold weights that `identity` cannot see."""
+    inspector: Callable[[Tensor], Insides] | None = None
 
     def encode(self, images: list[Image]) -> Tensor:
         """Give half-precision tokens on the CPU."""
+        return self._checked(self._call(self.tokeniser, images), images)
+
+    def look_inside(self, images: list[Image]) -> Insides:
+        """Of a function that is not a Hugging Face model, only the output can be seen."""
+        if self.inspector is None:
+            return Insides(tokens := self.encode(images), None, [tokens])
+        insides = self._call(self.inspector, images)
+        return insides._replace(tokens=self._checked(insides.tokens, images))
+
+    def _call(self, function: Callable[[Tensor], T], images: list[Image]) -> T:
         batch = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2).contiguous() / 255
         # Autocast keeps the sums between layers in float32, and with them the small differences that edits make.
         with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"):
-            output = self.tokeniser(batch)
+            return function(batch)
+
+    def _checked(self, output: Any, images: list[Image]) -> Tensor:
         if not isinstance(output, Tensor | np.ndarray) or output.ndim != 3 or len(output) != len(images):
             found = f"shape {tuple(output.shape)}" if hasattr(output, "shape") else f"a {type(output).__name__}"
             raise CompbenchError(
@@ -47,6 +74,11 @@ class Encoder:
                 "Take another layer, or scale its output down."
             )
         return tokens
+
+
+def public_name(model: str) -> str:
+    """A local path stays out of a submission."""
+    return Path(model).resolve().name if Path(model).is_dir() else model
 
 
 def weights_digest(module: torch.nn.Module) -> str:

@@ -11,7 +11,7 @@ import transformers
 from torch import Tensor
 from transformers.image_processing_base import ImageProcessingMixin
 
-from compbench.baselines.encoders.encoder import weights_digest
+from compbench.baselines.encoders.encoder import Insides, weights_digest
 from compbench.benchmark.errors import CompbenchError
 
 Normalisation = tuple[list[float], list[float]]
@@ -55,6 +55,16 @@ class VisionTransformer(torch.nn.Module):
         return settings, weights_digest(self), self.layer
 
     def forward(self, images: Tensor) -> Tensor:
+        return self._run(images, keep_layers=self.layer is not None)[0]
+
+    def look_inside(self, images: Tensor) -> Insides:
+        projected: list[Tensor] = []
+        first = next(each for each in self.model.modules() if isinstance(each, torch.nn.Conv2d | torch.nn.Linear))
+        with first.register_forward_hook(lambda _module, _inputs, output: projected.append(output)):
+            tokens, layers = self._run(images, keep_layers=True)
+        return Insides(tokens, projected[0].flatten(2).mT if projected[0].ndim == 4 else projected[0], layers)
+
+    def _run(self, images: Tensor, keep_layers: bool) -> tuple[Tensor, list[Tensor]]:
         config = self.model.config
         patch = config.patch_size
         side = patch * round(images.shape[-1] / patch) if config.model_type in _ANY_RESOLUTION else config.image_size
@@ -62,12 +72,14 @@ class VisionTransformer(torch.nn.Module):
             images = torch.nn.functional.interpolate(images, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
         across = side // patch
         inputs = self._inputs((images - self.mean) / self.std, across)
-        output = self.model(**inputs, output_hidden_states=self.layer is not None)
+        output = self.model(**inputs, output_hidden_states=keep_layers)
         tokens: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
         leading = tokens.shape[1] - across**2
         if tokens.ndim != 3 or leading not in (0, 1, 2, 1 + getattr(config, "num_register_tokens", 0)):
             raise _not_a_vit(self.name, config)
-        return tokens[:, leading:]
+        layers = output.hidden_states if keep_layers else []
+        count = len(layers) if self.layer is None else self.layer % len(layers) + 1
+        return tokens[:, leading:], [layer[:, leading:] for layer in layers[:count]]
 
     def _inputs(self, images: Tensor, across: int) -> dict[str, Tensor]:
         count, patch = len(images), self.model.config.patch_size
@@ -98,17 +110,17 @@ def _not_a_vit(name: str, config: Any) -> CompbenchError:
 
 
 def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> VisionTransformer:
-    with _quietly():
+    with loading(f"the encoder {name}"):
         try:
             model, report = transformers.AutoModel.from_pretrained(
                 name, trust_remote_code=trust_remote_code, dtype=torch.float32, output_loading_info=True
             )
-        except (OSError, ValueError, ImportError, RuntimeError) as error:
-            if "trust_remote_code" in str(error):
-                raise CompbenchError(
-                    f"{name} runs code of its own. If you have read it and trust it, pass --trust-remote-code."
-                ) from None
-            raise CompbenchError(f"cannot load the encoder {name}: {str(error).strip().splitlines()[0]}") from None
+        except ValueError as error:
+            if "trust_remote_code" not in str(error):
+                raise
+            raise CompbenchError(
+                f"{name} runs code of its own. If you have read it and trust it, pass --trust-remote-code."
+            ) from None
         tower = getattr(model, "vision_model", model)
         sizes = ["patch_size", "num_hidden_layers"] + ["image_size"] * (tower.config.model_type not in _ANY_RESOLUTION)
         if not all(isinstance(getattr(tower.config, size, None), int) for size in sizes):
@@ -145,7 +157,16 @@ def _normalisation(name: str, model_type: str) -> Normalisation:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def loading(what: str) -> Iterator[None]:
+    try:
+        with quietly():
+            yield
+    except (OSError, ValueError, ImportError, RuntimeError) as error:
+        raise CompbenchError(f"cannot load {what}: {str(error).strip().splitlines()[0]}") from None
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
     """transformers reports at length on text towers and heads that are not used here."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity(logging.ERROR)

@@ -22,7 +22,8 @@ class Batch:
     In shapes, b is the scene, p the pair within it, n the patch and d the channel.
     """
 
-    def __init__(self, source: Tensor, edited: Tensor) -> None:
+    def __init__(self, scenes: list[int], source: Tensor, edited: Tensor) -> None:
+        self.scenes = scenes
         self._source = source.float()
         self._change = edited.transpose(1, 2).to(torch.float32, memory_format=torch.contiguous_format)
         self._change -= self._source[:, :, None]
@@ -98,7 +99,8 @@ class Scenes:
         positions = self.positions[scenes]
         source = self._features.read(self._features.source_rows[positions[:, 0]])
         edited = self._features.read(self._features.edited_rows[positions])
-        return Batch(source.to(self._device), edited.to(self._device))
+        numbers = self._features.scenes[positions[:, 0]].tolist()
+        return Batch(numbers, source.to(self._device), edited.to(self._device))
 
     def in_order(self, limit: int | None = None) -> Iterator[NDArray[np.intp]]:
         scenes = np.arange(len(self))[:limit]

@@ -20,8 +20,10 @@ class Router(nn.Module):
         self.positions = draw.zeros(draw.supports, draw.patches)
 
     def forward(self, batch: Batch) -> Tensor:
-        logits = torch.einsum("fsd,bnd->bfsn", self.queries, batch.source) + POSITION_GAIN * self.positions
-        return logits.softmax(dim=2)
+        return self.logits(batch).softmax(dim=2)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return torch.einsum("fsd,bnd->bfsn", self.queries, batch.source) + POSITION_GAIN * self.positions
 
 
 def _pool(routing: Tensor, values: Tensor) -> Tensor:
@@ -33,9 +35,9 @@ def _pool(routing: Tensor, values: Tensor) -> Tensor:
 class SoOpf(Head):
     """Energy = the slot's share of the salience, sharpened, × the posterior over operations within the slot."""
 
-    def __init__(self, draw: Initialiser) -> None:
+    def __init__(self, draw: Initialiser, router: type[Router] = Router) -> None:
         super().__init__()
-        self.router = Router(draw)
+        self.router = router(draw)
         self.operation = Mlp(draw, draw.channels, HIDDEN_UNITS, draw.operations)
 
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Tensor]:

@@ -15,6 +15,7 @@ class Initialiser:
     """Draws each fit's weights from its own seed, so they do not depend on which other fits there are."""
 
     def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = tasks
         self._generators = [torch.Generator().manual_seed(task.seed) for task in tasks]
         self.supports, self.operations = tasks[0].shape
         self.patches, self.channels = tasks[0].train.features.token_shape

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from compbench.baselines.features import Features
+from compbench.benchmark.images import Image
 
 Supervision = Literal["axis labels", "flat labels"]
 
@@ -29,6 +30,10 @@ class Examples:
         positions = self.positions[which]
         source, edited = self.features.source_rows[positions], self.features.edited_rows[positions]
         return self.features.read(source).float(), self.features.read(edited).float()
+
+    def images(self, number: int) -> tuple[Image, Image]:
+        """One pair's source and edit, as RGB arrays."""
+        return self.features.images(int(self.positions[number]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,16 @@ from compbench.benchmark.extras import optional_imports
 if TYPE_CHECKING:
     from compbench.baselines.cache import cached_features as cached_features
     from compbench.baselines.cache import clear_features as clear_features
+    from compbench.baselines.diagnosis.measuring import diagnose as diagnose
     from compbench.baselines.encoders import load_encoder as load_encoder
+    from compbench.baselines.pretraining.training import pretrain as pretrain
     from compbench.baselines.readouts.task import Prediction as Prediction
     from compbench.baselines.readouts.task import Readout as Readout
     from compbench.baselines.readouts.task import Task as Task
+    from compbench.baselines.retrieval.readout import Retrieval as Retrieval
     from compbench.baselines.running import run as run
     from compbench.baselines.simple import simple_baselines as simple_baselines
+    from compbench.baselines.slots.evaluation import evaluate_slots as evaluate_slots
     from compbench.benchmark.dataset import Dataset as Dataset
     from compbench.benchmark.dataset import Fold as Fold
     from compbench.benchmark.dataset import open_dataset as open_dataset
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from compbench.benchmark.scoring import score as score
     from compbench.benchmark.submission import Submission as Submission
     from compbench.demonstration import demo as demo
+    from compbench.diagnosis_page import write_diagnosis as write_diagnosis
     from compbench.generators.audit import Audit as Audit
     from compbench.generators.audit import verify as verify
     from compbench.generators.generation import generate as generate
@@ -52,16 +57,21 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "baselines.cache": ["cached_features", "clear_features"],
+    "baselines.diagnosis.measuring": ["diagnose"],
     "baselines.encoders": ["load_encoder"],
+    "baselines.pretraining.training": ["pretrain"],
     "baselines.readouts.task": ["Prediction", "Readout", "Task"],
+    "baselines.retrieval.readout": ["Retrieval"],
     "baselines.running": ["run"],
     "baselines.simple": ["simple_baselines"],
+    "baselines.slots.evaluation": ["evaluate_slots"],
     "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],
     "benchmark.errors": ["CompbenchError"],
     "benchmark.pairs": ["Pair", "Pairs"],
     "benchmark.scoring": ["Result", "load_submission", "score"],
     "benchmark.submission": ["Submission"],
     "demonstration": ["demo"],
+    "diagnosis_page": ["write_diagnosis"],
     "generators.audit": ["Audit", "verify"],
     "generators.generation": ["generate"],
     "generators.operations": ["Operation"],

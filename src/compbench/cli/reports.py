@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from compbench.baselines.cache import CachedFeatures
+    from compbench.baselines.diagnosis.measuring import Findings
+    from compbench.baselines.pretraining.training import Pretrained
+    from compbench.baselines.slots.evaluation import SlotEvaluation
     from compbench.benchmark.dataset import Dataset
+    from compbench.benchmark.estimates import Figure
     from compbench.benchmark.scoring import Result
     from compbench.generators.audit import Audit
     from compbench.leaderboard.comparison import Comparison, Difference
@@ -151,6 +155,40 @@ def describe_audit(audit: "Audit") -> str:
     return "\n".join(lines)
 
 
+def describe_findings(findings: "Findings") -> str:
+    last = findings.layers[-1]
+    energy = [[name, _figure(part.share), f"{part.area:.3f}"] for name, part in findings.energy.items()]
+    lost = [[name, _figure(found.corloc), _figure(found.iou)] for name, found in findings.lost.items()]
+    return "\n\n".join(
+        [
+            f"{findings.encoder} on {counted(findings.scenes, 'scene')} of {findings.dataset}: "
+            f"{last.outlier_share:.2%} of the tokens have a norm above {last.cutoff:.1f} (median {last.median:.1f})",
+            table([["patches", "share of the change", "of the area"], *energy], "<<>"),
+            table([["LOST against", "CorLoc", "IoU"], *lost], "<<<"),
+        ]
+    )
+
+
+def describe_slots(evaluation: "SlotEvaluation") -> str:
+    rows = [[name, _figure(each.fg_ari), _figure(each.mbo)] for name, each in evaluation.losses.items()]
+    return (
+        f"Slots on {evaluation.encoder}, {evaluation.dataset}, fold {evaluation.fold}: "
+        f"{counted(evaluation.clips, 'test clip')}, {counted(evaluation.seeds, 'seed')}\n"
+        + table([["", "video FG-ARI", "video mBO"], *rows], "<<<")
+    )
+
+
+def describe_pretraining(made: "Pretrained") -> str:
+    loss = f"; the loss went from {made.losses[0]:.3f} to {made.losses[-1]:.3f}" if made.losses else ""
+    rows = [
+        [name, f"{each.effective_rank:.1f}", f"{each.mean_cosine:.3f}", f"{each.image_share:.3f}"]
+        for name, each in (("before", made.before), ("after", made.after))
+    ]
+    header, collapsed = ["", "effective rank", "mean cosine", "variance from the image"], ["collapsed", "1", "1", "0"]
+    spread = table([header, *rows, collapsed], "<>>>")
+    return f"{counted(made.settings.steps, 'step')} on {counted(made.images, 'image')}{loss}\n{spread}"
+
+
 def gigabytes(size: int) -> str:
     return f"{size / 1e9:,.2f} GB"
 
@@ -182,6 +220,10 @@ def _board_row(entry: "Entry") -> list[str]:
 
 def _range(interval: tuple[float, float]) -> str:
     return "{:z.3f} to {:z.3f}".format(*interval)
+
+
+def _figure(figure: "Figure") -> str:
+    return f"{figure.value:z.3f} ({_range(figure.interval)})"
 
 
 def _cell(result: "Result", cell: str) -> str:

@@ -1,0 +1,185 @@
+"""Running an encoder over a sample of pairs, and putting the findings together."""
+
+from typing import NamedTuple
+
+import cv2
+import msgspec
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from compbench.baselines.diagnosis.lost import FOUND_AT_IOU, box_iou, discover, mask_iou
+from compbench.baselines.diagnosis.outliers import LayerNorms, summarise
+from compbench.baselines.diagnosis.probes import Probes, run_probes
+from compbench.baselines.encoders import EncoderLike, as_encoder
+from compbench.baselines.encoders.encoder import Encoder
+from compbench.baselines.features import CPU_BATCH
+from compbench.baselines.patches import grid_side
+from compbench.benchmark.catalog import as_dataset
+from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.estimates import Figure, mean_of_scenes
+from compbench.benchmark.files import PathLike
+from compbench.benchmark.images import Image, Mask, as_uint8, region_mask
+from compbench.benchmark.pairs import Pairs
+from compbench.benchmark.progress import progress_bar
+
+MIN_SCENES, MAX_SCENES = 3, 1000
+EXAMPLES = 6
+PROBED_PIXELS = 8  # Each patch is reconstructed at this many a side.
+
+
+class Discovery(msgspec.Struct, frozen=True):
+    corloc: Figure
+    """How often LOST's box has an IoU of at least 0.5 with the region's."""
+    iou: Figure
+
+
+class Energy(msgspec.Struct, frozen=True):
+    """Of some of the patches."""
+
+    share: Figure
+    """Of ‖Δz‖²."""
+    area: float
+    """The share that they would have if all patches changed alike."""
+
+
+class Findings(msgspec.Struct, frozen=True):
+    dataset: str
+    encoder: str
+    scenes: int
+    cells: int
+    layers: list[LayerNorms]
+    """From the embeddings up to the layer that is read, whose outliers are the ones meant below."""
+    probes: dict[str, Probes | None]
+    lost: dict[str, Discovery]
+    energy: dict[str, Energy]
+
+
+class Example(NamedTuple):
+    cell: str
+    source: Image
+    edited: Image
+    norms: NDArray[np.float32]
+    discovered: Mask
+    energy: NDArray[np.float32]
+    credit: str
+
+
+class Diagnosis(NamedTuple):
+    findings: Findings
+    norms: NDArray[np.float32]
+    """Of the layer that is read: (scenes, 2, rows, columns), for the source and the edit."""
+    outliers: NDArray[np.bool_]
+    examples: list[Example]
+
+
+class _Encoded(NamedTuple):
+    """Each is (images, patches, …), with a pair's edit after its source."""
+
+    tokens: Tensor
+    patch_embeddings: Tensor
+    norms: Tensor
+
+
+def diagnose(
+    dataset: Dataset | PathLike, encoder: EncoderLike, *, scenes: int = 120, data: PathLike = "data"
+) -> Diagnosis:
+    """It reads one pair of each of the first `scenes` training scenes, the cells taking turns."""
+    dataset, loaded = as_dataset(dataset, data), as_encoder(encoder)
+    train = dataset.pairs("train")
+    sample = train.select(train.one_of_each_scene()[:scenes])
+    if not MIN_SCENES <= len(sample) <= scenes <= MAX_SCENES:
+        raise CompbenchError(f"a diagnosis takes {MIN_SCENES} to {MAX_SCENES:,} training scenes.")
+    pairs = list(sample)
+    encoded = _encode([image for pair in pairs for image in (pair.source, pair.edited)], loaded)
+    side = grid_side(encoded.tokens.shape[1], loaded.name)
+    layers = [summarise(layer.numpy()) for layer in encoded.norms.unbind(dim=-1)]
+    norms = encoded.norms[..., -1].numpy().reshape(len(pairs), 2, side, side)
+    outliers, source, edited = norms > layers[-1].cutoff, encoded.tokens[::2].float(), encoded.tokens[1::2].float()
+
+    # The probes read the edits, which unlike the sources have a class: their cell.
+    is_outlier, pixels = torch.from_numpy(outliers[:, 1]).flatten(1), _patch_pixels([p.edited for p in pairs], side)
+    kinds = {"normal": ~is_outlier, "outlier": is_outlier}
+    probes = run_probes(edited, encoded.patch_embeddings[1::2], pixels, torch.from_numpy(sample.cells), kinds, side)
+
+    size = dataset.manifest.size
+    found = [_resized(discover(tokens.numpy(), side), size, cv2.INTER_NEAREST_EXACT) for tokens in source]
+    lost = {
+        name: _discovery(found, [region_mask(pair.regions, support) for pair in pairs])
+        for support, name in enumerate(dataset.grid.supports)
+    }
+    change = (edited - source).square().sum(dim=-1).view(-1, side, side).numpy()
+    findings = Findings(
+        dataset.name,
+        loaded.name,
+        len(pairs),
+        len(dataset.grid.cells),
+        layers,
+        probes,
+        lost,
+        _energy(change, _coverage(sample, side), outliers.any(axis=1)),
+    )
+    examples = [
+        Example(
+            dataset.grid.cells[sample.cells[n]],
+            pairs[n].source,
+            pairs[n].edited,
+            norms[n, 0],
+            found[n],
+            change[n],
+            sample.credit(n),
+        )
+        for n in np.unique(np.linspace(0, min(len(pairs), findings.cells) - 1, EXAMPLES).round().astype(int)).tolist()
+    ]
+    return Diagnosis(findings, norms, outliers, examples)
+
+
+def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
+    batches = []
+    with progress_bar("encoding", len(images), "images") as bar:
+        for start in range(0, len(images), CPU_BATCH):
+            batch = images[start : start + CPU_BATCH]
+            tokens, patch_embeddings, layers = encoder.look_inside(batch)
+            if patch_embeddings is None:
+                patch_embeddings = _patch_pixels(batch, grid_side(tokens.shape[1], encoder.name)) - 127.5
+            norms = torch.stack([layer.float().norm(dim=-1).cpu() for layer in layers], dim=-1)
+            batches.append((tokens, patch_embeddings.to("cpu", torch.float16), norms))
+            bar.update(len(batch))
+    return _Encoded(*map(torch.cat, zip(*batches, strict=True)))
+
+
+def _patch_pixels(images: list[Image], side: int) -> Tensor:
+    small = torch.from_numpy(np.stack([_resized(image, side * PROBED_PIXELS, cv2.INTER_AREA) for image in images]))
+    return torch.nn.functional.pixel_unshuffle(small.permute(0, 3, 1, 2), PROBED_PIXELS).flatten(2).mT.float()
+
+
+def _resized(array: NDArray[np.uint8], side: int, interpolation: int) -> NDArray[np.uint8]:
+    return as_uint8(cv2.resize(array, (side, side), interpolation=interpolation))
+
+
+def _discovery(found: list[Mask], regions: list[Mask]) -> Discovery:
+    boxes, masks = (np.array(list(map(measure, found, regions))) for measure in (box_iou, mask_iou))
+    return Discovery(mean_of_scenes(boxes >= FOUND_AT_IOU), mean_of_scenes(masks))
+
+
+def _coverage(sample: Pairs, side: int) -> NDArray[np.float64]:
+    """How much of each patch the edited support covers, before or after."""
+    masks = (
+        region_mask(pair.regions, pair.support) | region_mask(sample.edited_regions(position), pair.support)
+        for position, pair in enumerate(sample)
+    )
+    return np.array([_resized(255 * mask, side, cv2.INTER_AREA) for mask in masks]) / 255
+
+
+def _energy(
+    change: NDArray[np.float32], coverage: NDArray[np.float64], outliers: NDArray[np.bool_]
+) -> dict[str, Energy]:
+    """A patch that is an outlier in either image counts as that alone, so the three shares add up to 1."""
+    shares = change / change.sum(axis=(1, 2), keepdims=True).clip(min=1e-12)
+    parts = {"inside": coverage * ~outliers, "outside": (1 - coverage) * ~outliers, "outliers": outliers}
+    return {
+        name: Energy(mean_of_scenes((shares * part).sum(axis=(1, 2))), float(part.mean()))
+        for name, part in parts.items()
+    }

@@ -1,0 +1,1 @@
+"""SlotContrast (Manasyan et al., CVPR 2025): slots that are found in clips, with no labels."""

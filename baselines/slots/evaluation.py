@@ -1,0 +1,73 @@
+"""`evaluate_slots`: whether slots find the supports, with and without the contrastive loss."""
+
+import math
+
+import msgspec
+import numpy as np
+import torch
+
+from compbench.baselines.encoders import EncoderLike, as_encoder
+from compbench.baselines.patches import grid_side
+from compbench.baselines.readouts.task import Task
+from compbench.baselines.slots.agreement import foreground_ari, mean_best_overlap
+from compbench.baselines.slots.model import SlotModel
+from compbench.baselines.slots.training import CONTRAST_WEIGHT, clips_of, train_slots
+from compbench.baselines.tasks import make_tasks
+from compbench.benchmark.catalog import as_dataset
+from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.estimates import Figure, mean_of_folds, scene_draws
+from compbench.benchmark.files import PathLike
+from compbench.benchmark.pairs import Pairs
+from compbench.benchmark.progress import progress_bar
+
+MAX_SCENES = 300
+_WEIGHTS = {"with contrast": CONTRAST_WEIGHT, "without contrast": 0.0}
+
+
+class SlotFigures(msgspec.Struct, frozen=True):
+    fg_ari: Figure
+    mbo: Figure
+
+
+class SlotEvaluation(msgspec.Struct, frozen=True):
+    dataset: str
+    encoder: str
+    fold: str
+    seeds: int
+    clips: int
+    losses: dict[str, SlotFigures]
+
+
+def evaluate_slots(
+    dataset: Dataset | PathLike, encoder: EncoderLike, *, seeds: int = 3, data: PathLike = "data"
+) -> SlotEvaluation:
+    """Train on the first fold, and measure on one pair of each test scene, the cells taking turns."""
+    dataset, loaded = as_dataset(dataset, data), as_encoder(encoder)
+    if dataset.manifest.is_private:
+        raise CompbenchError(f"{dataset.name} has a private test, whose regions are hidden.")
+    fold, test = next(iter(dataset.held_out)), dataset.pairs("test")
+    tasks = [task for _, task in make_tasks(dataset, loaded, "flat labels", seeds, [fold])]
+    grid_side(tasks[0].test.features.token_shape[0], loaded.name)
+    clips = test.one_of_each_scene()[:MAX_SCENES]
+    draws = scene_draws(len(clips)) / len(clips)
+    losses = {}
+    with progress_bar("training slots", len(_WEIGHTS) * seeds, "fits") as bar:
+        for name, weight in _WEIGHTS.items():
+            by_seed = {}
+            for task in tasks:
+                model = train_slots(task, weight)
+                by_seed[task.seed] = np.array([_measure(model, task, test, clip) for clip in clips.tolist()]).T @ draws
+                bar.update()
+            ari, overlap = mean_of_folds([by_seed], len(clips))
+            losses[name] = SlotFigures(ari.figure(), overlap.figure(0))
+    return SlotEvaluation(dataset.name, loaded.name, fold, seeds, len(clips), losses)
+
+
+def _measure(model: SlotModel, task: Task, test: Pairs, position: int) -> tuple[float, float]:
+    regions = np.stack([test[position].regions, test.edited_regions(position)])
+    masks = model.masks(clips_of(task.test, np.array([position]), task.device))[0]
+    side = math.isqrt(masks.shape[-1])
+    enlarged = torch.nn.functional.interpolate(masks.unflatten(-1, (side, side)), regions.shape[1:], mode="bilinear")
+    slots = enlarged.max(dim=1).indices.cpu().numpy()
+    return foreground_ari(regions, slots), mean_best_overlap(regions, slots)

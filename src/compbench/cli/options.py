@@ -1,0 +1,10 @@
+"""Options that several commands have."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Data = Annotated[Path, Option(help="The folder that holds the datasets, or one dataset's own folder.")]
+Key = Annotated[Path | None, Option(help="A private test's answer key, or a folder of keys.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]

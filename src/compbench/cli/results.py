@@ -1,0 +1,66 @@
+"""The commands that score and rank predictions."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import compbench
+from compbench.cli import reports
+from compbench.cli.options import AsJson, Data, Key
+
+
+def score(
+    file: Annotated[Path, Argument(help="Predictions as JSON, JSON Lines or CSV, gzipped or not.")],
+    data: Data = Path("data"),
+    dataset: Annotated[str | None, Option(help="For a table: the dataset's name or folder.")] = None,
+    method: Annotated[str | None, Option(help="For a table: the method's name.")] = None,
+    key: Key = None,
+    as_json: AsJson = False,
+    report: Annotated[Path | None, Option(help="Also write a page with the pairs that it got wrong.")] = None,
+) -> None:
+    """Score a submission."""
+    submission = compbench.load_submission(file, data, dataset=dataset, method=method, key=key)
+    result = compbench.score(submission)
+    print(reports.as_json(result) if as_json else reports.describe_result(result))
+    if report:
+        print(f"Report: {compbench.write_report(submission, report)}", file=sys.stderr)
+
+
+def compare(
+    first: Path,
+    second: Path,
+    data: Data = Path("data"),
+    key: Key = None,
+    as_json: AsJson = False,
+    across_datasets: Annotated[
+        bool, Option("--across-datasets", help="Allow two datasets that have the same test scenes and folds.")
+    ] = False,
+) -> None:
+    """Give the difference between two submissions, with its interval."""
+    one, other = (compbench.load_submission(file, data, key=key) for file in (first, second))
+    comparison = compbench.compare(one, other, across_datasets=across_datasets)
+    print(reports.as_json(comparison) if as_json else reports.describe_comparison(comparison))
+
+
+def leaderboard(
+    folder: Annotated[Path, Argument(help="The folder of submissions.")],
+    data: Data = Path("data"),
+    out: Annotated[Path, Option(help="Where the site and the exports go.")] = Path("site"),
+    key: Key = None,
+) -> None:
+    """Score and rank a folder of submissions."""
+    ranking = compbench.rank(folder, data, key=key)
+    page = compbench.write_site(ranking, out)
+    print(f"{reports.describe_leaderboard(ranking)}\n\nPage: {page}")
+
+
+def demo(out: Annotated[Path, Option(help="Where it all goes.")] = Path("compbench-demo")) -> None:
+    """Generate a small dataset, then score and rank three simple baselines."""
+    made = compbench.demo(out)
+    print(reports.describe_dataset(made.dataset), end="\n\n")
+    print(reports.describe_result(made.leaderboard.boards[0].ranked[0].result), end="\n\n")
+    print(reports.describe_leaderboard(made.leaderboard), end="\n\n")
+    print(f"Contact sheet: {reports.shown(made.dataset.folder / 'preview.png')}")
+    print(f"Submissions:   {made.submissions[0].parent}\nPage:          {made.page}")
