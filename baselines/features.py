@@ -114,7 +114,7 @@ def _note_images(pairs: Pairs, images: dict[bytes, _StoredImage]) -> list[tuple[
         images.setdefault(key := image.key(), image)
         return key
 
-    keys = {}
+    keys: dict[int, tuple[bytes, bytes]] = {}
     scenes = pairs.scenes
     for _, positions in itertools.groupby(np.argsort(scenes, kind="stable").tolist(), scenes.__getitem__):
         scene = list(positions)

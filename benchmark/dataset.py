@@ -114,7 +114,7 @@ class Dataset:
         parts = self.manifest.parts
         left_out = {parts[cell] for cell in self.held_out[fold]}
         kept = np.array([PurePosixPath(shard.path).parent.name not in left_out for shard in self.manifest.shards])
-        return kept[pairs.entries["shard"]]
+        return kept.take(pairs.entries["shard"].astype(np.intp))
 
     def fold(self, held_out: str) -> Fold:
         name = self.fold_name(held_out)

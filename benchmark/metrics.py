@@ -134,6 +134,6 @@ def _match_axis(
     return _AxisMatch(injective[values, slots], many_to_one[values, slots], shares_a_slot(many_to_one), meanings)
 
 
-def _share(part: NDArray[np.floating], whole: NDArray[np.floating]) -> NDArray[np.float64]:
+def _share(part: NDArray[np.number], whole: NDArray[np.number]) -> NDArray[np.float64]:
     share: NDArray[np.float64] = part.astype(np.float64) / np.where(whole > 0, whole, 1)
     return share

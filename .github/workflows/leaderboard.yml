@@ -19,7 +19,7 @@ jobs:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
       - run: pip install .
-      - run: compbench generate mujoco
+      - run: compbench generate mujoco mujoco-objects
       - run: compbench leaderboard leaderboard/submissions --out site
       - run: cat site/leaderboard.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v3

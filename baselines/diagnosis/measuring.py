@@ -119,7 +119,7 @@ def diagnose(
         layers,
         probes,
         lost,
-        _energy(change, _coverage(sample, side), outliers.any(axis=1)),
+        _energy(change, _coverage(sample, side), outliers[:, 0] | outliers[:, 1]),
     )
     examples = [
         Example(

@@ -61,11 +61,11 @@ def _ridge(tokens: Tensor, targets: Tensor, known: Tensor) -> Tensor:
 
 
 def _neighbour_cosine(embeddings: Tensor, side: int) -> Tensor:
-    unit = normalize(embeddings.float(), dim=-1).unflatten(1, (side, side))
+    unit = normalize(embeddings.float(), dim=-1).reshape(len(embeddings), side, side, -1)
     across, down = (unit[:, :, 1:] * unit[:, :, :-1]).sum(dim=-1), (unit[:, 1:] * unit[:, :-1]).sum(dim=-1)
     total, count = torch.zeros(2, len(unit), side, side)
     for cosines, *ends in ((across, np.s_[..., 1:], np.s_[..., :-1]), (down, np.s_[:, 1:], np.s_[:, :-1])):
         for end in ends:
             total[end] += cosines
             count[end] += 1
-    return (total / count).flatten(1)
+    return torch.flatten(total / count, 1)

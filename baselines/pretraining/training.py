@@ -146,7 +146,7 @@ def _measure(model: Jepa, sources: Pairs, side: int, device: torch.device) -> Sp
     shape = (side * PATCH_PX,) * 2
     images = [as_uint8(cv2.resize(_source(sources, n), shape)) for n in range(min(MEASURED_IMAGES, len(sources)))]
     return spread_of(
-        torch.cat([model.target(part).last_hidden_state for part in _as_batch(images, device).split(BATCH)])
+        torch.cat([model.target(part).last_hidden_state for part in torch.split(_as_batch(images, device), BATCH)])
     )
 
 

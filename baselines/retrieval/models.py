@@ -24,7 +24,8 @@ class Captioner:
 
     def __init__(self, name: str, device: torch.device) -> None:
         with loading(f"the captioner {name}"):
-            self._processor: Any = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
+            processors: Any = transformers.AutoProcessor
+            self._processor = processors.from_pretrained(name, trust_remote_code=False)
             self._model: Any = transformers.AutoModelForImageTextToText.from_pretrained(
                 name, trust_remote_code=False, dtype=getattr(torch, fastest_precision(device))
             )

@@ -88,7 +88,10 @@ class Retrieval:
             embeddings = torch.cat([embeddings, words[:, None].expand(-1, 2, -1)], dim=-1)
         gallery, queries = embeddings[: len(gallery)], embeddings[len(gallery) :]
         nearest = torch.cat(
-            [torch.einsum("qad,gad->qag", block, gallery).argmax(dim=-1) for block in queries.split(QUERIES_PER_BLOCK)]
+            [
+                torch.einsum("qad,gad->qag", block, gallery).argmax(dim=-1)
+                for block in torch.split(queries, QUERIES_PER_BLOCK)
+            ]
         ).numpy()
         return Prediction(*(task.label_axes[labels[nearest[:, axis]], axis] for axis in (0, 1)))
 
@@ -116,7 +119,7 @@ def _embed(examples: Sequence[Examples], task: Task) -> Tensor:
     scenes = Scenes(examples, task)
     embeddings = torch.zeros(scenes.positions.max() + 1, 2, examples[0].features.token_shape[1])
     for which in scenes.in_order():
-        embeddings[scenes.positions[which]] = scenes.batch(which).summary.unflatten(-1, (2, -1)).cpu()
+        embeddings[scenes.positions[which]] = torch.unflatten(scenes.batch(which).summary, -1, (2, -1)).cpu()
     return embeddings
 
 

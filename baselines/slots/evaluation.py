@@ -68,6 +68,6 @@ def _measure(model: SlotModel, task: Task, test: Pairs, position: int) -> tuple[
     regions = np.stack([test[position].regions, test.edited_regions(position)])
     masks = model.masks(clips_of(task.test, np.array([position]), task.device))[0]
     side = math.isqrt(masks.shape[-1])
-    enlarged = torch.nn.functional.interpolate(masks.unflatten(-1, (side, side)), regions.shape[1:], mode="bilinear")
+    enlarged = torch.nn.functional.interpolate(masks.view(2, -1, side, side), regions.shape[1:], mode="bilinear")
     slots = enlarged.max(dim=1).indices.cpu().numpy()
     return foreground_ari(regions, slots), mean_best_overlap(regions, slots)

@@ -136,6 +136,6 @@ def _inspect_hidden_pair(
 def _license_faults(label: str, name: str | None, manifest: Manifest) -> Iterator[tuple[str, str]]:
     if not label:
         yield "licensed", "it has no licence"
-    allows_all = manifest.recipe["source"].get("licenses") == "all"
-    if not allows_all and License(name=name, url=label).forbids_edits:
+    source = manifest.recipe["source"]
+    if source["kind"] == "coco" and source.get("licenses") != "all" and License(name=name, url=label).forbids_edits:
         yield "licensed", f"its licence forbids derivatives: {label}"

@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from compbench.leaderboard.site import write_report as write_report
     from compbench.leaderboard.site import write_site as write_site
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "baselines.cache": ["cached_features", "clear_features"],

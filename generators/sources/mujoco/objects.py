@@ -18,7 +18,14 @@ from compbench.benchmark.images import Outline
 from compbench.generators.operations import Rearrangement
 from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, between, draw_colour, towards
 
-OBJECTS = ("box", "ball", "cylinder", "capsule")
+# The ranges of each one's `geom/size`, which make them about equally large.
+_SHAPES = {
+    "box": ("box", [(0.26, 0.32), (0.26, 0.32), (0.26, 0.34)]),
+    "ball": ("sphere", [(0.36, 0.43)]),
+    "cylinder": ("cylinder", [(0.27, 0.32), (0.33, 0.42)]),
+    "capsule": ("lying capsule", [(0.26, 0.29), (0.2, 0.26)]),
+}
+OBJECTS = tuple(_SHAPES)
 PALE, VIVID = ((0.05, 0.2), (0.6, 0.85)), ((0.55, 0.9), (0.65, 0.95))  # Ranges of saturation and of value.
 MIN_COLOUR_DISTANCE = 50  # In 8-bit RGB, between any two surfaces, and twice that between an object and the room.
 SPREAD = 1.6  # How far from the middle an object may start.
@@ -117,13 +124,9 @@ def _place(rng: Random, room: Arrangement, name: str) -> bool:
 
 
 def _draw_body(rng: Random, name: str, x: float, y: float) -> Body:
-    shape, size = {
-        "box": lambda: ("box", (between(rng, 0.26, 0.32), between(rng, 0.26, 0.32), between(rng, 0.26, 0.34))),
-        "ball": lambda: ("sphere", (between(rng, 0.36, 0.43), 0.0, 0.0)),
-        "cylinder": lambda: ("cylinder", (between(rng, 0.27, 0.32), between(rng, 0.33, 0.42), 0.0)),
-        "capsule": lambda: ("lying capsule", (between(rng, 0.26, 0.29), between(rng, 0.2, 0.26), 0.0)),
-    }[name]()
-    return Body(shape, size, x, y, between(rng, 0, 180))
+    shape, ranges = _SHAPES[name]
+    first, second, third = [between(rng, *lengths) for lengths in ranges] + [0.0] * (3 - len(ranges))
+    return Body(shape, (first, second, third), x, y, between(rng, 0, 180))
 
 
 def _draw_colours(rng: Random) -> dict[str, Colour]:
