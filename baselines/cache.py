@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,8 @@ class Store:
 
     @property
     def tokens_file(self) -> Path:
-        return self.folder / "tokens.f16"
+        """A new one has a new name, so that a run which outlives a clearing of the cache cannot read other rows."""
+        return next(self.folder.glob("*.f16"), self.folder / f"{uuid.uuid4().hex}.f16")
 
     def rows(self) -> dict[bytes, int]:
         """Where each image's tokens are, by its key."""

@@ -92,6 +92,8 @@ class Supply(NamedTuple):
     """In an order that depends only on the seed and on the scenes' identities."""
     datasheet: str = "own"
     """Which file of `data_cards` describes such scenes."""
+    is_drawn: bool = False
+    """Scenes that are drawn at random are all alike, so if the first few hundred fail, the rest are not tried."""
 
 
 class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -18,6 +18,7 @@ from compbench.generators.scene import Candidate, Supply, UnusableError
 from compbench.generators.spool import Outcome, SceneRecord, Spool
 
 SCENES_PER_TASK = 8
+MAX_FRUITLESS_DRAWS = 200
 
 
 @dataclass
@@ -88,6 +89,8 @@ def select_scenes(supply: Supply, spool: Spool, workers: Workers) -> Selection:
             for outcome in workers.result(running.popleft()):
                 selection.add(outcome)
                 in_flight -= 1
+                if supply.is_drawn and not selection.scenes and selection.left_out.total() == MAX_FRUITLESS_DRAWS:
+                    return selection
             bar.update(len(selection.scenes) - bar.n)
 
 

@@ -67,6 +67,14 @@ def test_results_do_not_depend_on_what_was_cached_before(built, monkeypatch):
     assert figures() == fresh
 
 
+def test_a_run_that_outlives_the_cache_never_reads_another_runs_rows(built):
+    stale = extract(built("mujoco"), "pixels")["train"]
+    compbench.clear_features()
+    extract(built("mujoco-material"), "pixels")
+    with pytest.raises(FileNotFoundError):
+        stale.read(stale.source_rows)
+
+
 def test_batches_side_by_side_keep_their_order(built):
     assert_tokens_are_their_pairs(built("shapes3d"), extract(built("shapes3d"), "pixels"), "pixels")
 
@@ -75,7 +83,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(built, tmp_path):
     dataset = built("shapes3d")
     with pytest.raises(KeyboardInterrupt):
         extract(dataset, interrupted := Counting(fail_after=130))
-    for name in ("tokens.f16", "keys"):
+    for name in ("*.f16", "keys"):
         with next(tmp_path.rglob(name)).open("ab") as file:
             file.write(b"half a row")
     features = extract(dataset, rest := Counting())

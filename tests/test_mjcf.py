@@ -119,6 +119,13 @@ def test_the_settings_choose_the_shots_and_equal_shots_cannot_fill_the_splits(ho
         made_from(home, recipe.replace("keyframe", "azimuth_deg = [9, 9]\nkeyframe"), overwrite=True)
 
 
+def test_a_model_that_can_give_no_scene_is_given_up_on_soon(home):
+    PIL.Image.new("L", (8, 8), 128).save(home / "model/assets/paint.png")
+    recipe = RECIPE.replace('"ground", "base"', '"base"').replace("scenes = 5", "scenes = 100000")
+    with pytest.raises(compbench.CompbenchError, match="200 as base-hue changes its region by less than 8"):
+        made_from(home, recipe.replace("[source.regions]", "distance = [2, 2]\n[source.regions]"))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -1,5 +1,6 @@
 """The pages, in headless Chromium."""
 
+import dataclasses
 import shutil
 
 import pytest
@@ -125,3 +126,14 @@ def test_it_fits_a_phone_and_follows_dark_mode(path, page, site):
     for scheme, paper in (("light", "rgb(255, 255, 255)"), ("dark", "rgb(18, 22, 27)")):
         page.emulate_media(color_scheme=scheme)
         assert page.evaluate("() => getComputedStyle(document.body).backgroundColor") == paper
+
+
+def test_a_diagnosis_fits_a_phone_and_keeps_the_encoders_name_as_text(page, dataset, tmp_path):
+    encoder = dataclasses.replace(compbench.load_encoder("pixels"), name=HOSTILE)
+    compbench.write_diagnosis(compbench.diagnose(dataset, encoder, scenes=9), tmp_path / "index.html")
+    page.set_viewport_size({"width": 375, "height": 700})
+    with serving(tmp_path) as (address, _):
+        page.goto(address)
+    assert page.inner_text("h1") == HOSTILE
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [192] * 30

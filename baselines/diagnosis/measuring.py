@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import cv2
-import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from compbench.baselines.diagnosis.findings import Diagnosis, Discovery, Energy, Example, Findings
 from compbench.baselines.diagnosis.lost import FOUND_AT_IOU, box_iou, discover, mask_iou
-from compbench.baselines.diagnosis.outliers import LayerNorms, summarise
-from compbench.baselines.diagnosis.probes import Probes, run_probes
+from compbench.baselines.diagnosis.outliers import summarise
+from compbench.baselines.diagnosis.probes import run_probes
 from compbench.baselines.encoders import EncoderLike, as_encoder
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.features import CPU_BATCH
@@ -19,7 +19,7 @@ from compbench.baselines.patches import grid_side
 from compbench.benchmark.catalog import as_dataset
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import Figure, mean_of_scenes
+from compbench.benchmark.estimates import mean_of_scenes
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.images import Image, Mask, as_uint8, region_mask
 from compbench.benchmark.pairs import Pairs
@@ -28,51 +28,6 @@ from compbench.benchmark.progress import progress_bar
 MIN_SCENES, MAX_SCENES = 3, 1000
 EXAMPLES = 6
 PROBED_PIXELS = 8  # Each patch is reconstructed at this many a side.
-
-
-class Discovery(msgspec.Struct, frozen=True):
-    corloc: Figure
-    """How often LOST's box has an IoU of at least 0.5 with the region's."""
-    iou: Figure
-
-
-class Energy(msgspec.Struct, frozen=True):
-    """Of some of the patches."""
-
-    share: Figure
-    """Of ‖Δz‖²."""
-    area: float
-    """The share that they would have if all patches changed alike."""
-
-
-class Findings(msgspec.Struct, frozen=True):
-    dataset: str
-    encoder: str
-    scenes: int
-    cells: int
-    layers: list[LayerNorms]
-    """From the embeddings up to the layer that is read, whose outliers are the ones meant below."""
-    probes: dict[str, Probes | None]
-    lost: dict[str, Discovery]
-    energy: dict[str, Energy]
-
-
-class Example(NamedTuple):
-    cell: str
-    source: Image
-    edited: Image
-    norms: NDArray[np.float32]
-    discovered: Mask
-    energy: NDArray[np.float32]
-    credit: str
-
-
-class Diagnosis(NamedTuple):
-    findings: Findings
-    norms: NDArray[np.float32]
-    """Of the layer that is read: (scenes, 2, rows, columns), for the source and the edit."""
-    outliers: NDArray[np.bool_]
-    examples: list[Example]
 
 
 class _Encoded(NamedTuple):

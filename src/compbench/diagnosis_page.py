@@ -13,7 +13,7 @@ from compbench.leaderboard.pictures import PICTURE_PX, data_url
 from compbench.leaderboard.site import render_page
 
 if TYPE_CHECKING:
-    from compbench.baselines.diagnosis.measuring import Diagnosis, Example
+    from compbench.baselines.diagnosis.findings import Diagnosis, Example
 
 HISTOGRAM_BINS = 48
 

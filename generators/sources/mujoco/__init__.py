@@ -73,7 +73,7 @@ class MujocoSource(Source, frozen=True):
 
     def open(self, recipe: Recipe, given: Input) -> Supply:
         rooms = (RoomCandidate(key, type(self).draw, recipe) for key in scene_keys(recipe, "room", 2))
-        return Supply("rooms drawn at random and rendered with MuJoCo", rooms, datasheet=recipe.source["kind"])
+        return Supply("rooms drawn at random and rendered with MuJoCo", rooms, recipe.source["kind"], is_drawn=True)
 
 
 class ObjectsSource(MujocoSource, frozen=True):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from compbench.baselines.cache import CachedFeatures
-    from compbench.baselines.diagnosis.measuring import Findings
+    from compbench.baselines.diagnosis.findings import Findings
     from compbench.baselines.pretraining.training import Pretrained
     from compbench.baselines.slots.evaluation import SlotEvaluation
     from compbench.benchmark.dataset import Dataset

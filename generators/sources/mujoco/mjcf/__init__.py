@@ -52,7 +52,7 @@ class MjcfSource(Source, frozen=True):
         views = (
             ModelView(key, given.path, content, self, recipe) for key in scene_keys(recipe, "view", TRIES_PER_SCENE)
         )
-        return Supply(f"views of {given.path.name}, rendered with MuJoCo", views, "mjcf")
+        return Supply(f"views of {given.path.name}, rendered with MuJoCo", views, "mjcf", is_drawn=True)
 
 
 @dataclass(frozen=True)
