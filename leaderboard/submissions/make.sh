@@ -2,20 +2,32 @@
 # Makes the reference entries. Run it from the repository's root, with the `baselines` extra installed.
 set -euo pipefail
 
-entry() { # encoder, readout, seeds
-  compbench run mujoco --encoder "$1" --readout "$2" --seeds "$3" --precision float32 \
-    --out "leaderboard/submissions/mujoco/${1##*/}-$2.json.gz"
+entry() { # dataset, encoder, readout, seeds
+  compbench run "$1" --encoder "$2" --readout "$3" --seeds "$4" --precision float32 \
+    --out "leaderboard/submissions/$1/${2##*/}-$3.json.gz"
 }
 
-compbench generate mujoco
+compbench generate mujoco mujoco-objects
 
 for readout in so-opf so-opf-learned; do
-  entry facebook/dinov2-small "$readout" 10
-  entry facebook/dinov2-with-registers-small "$readout" 10
-  entry random-vit "$readout" 10
-  entry pixels "$readout" 3
+  entry mujoco facebook/dinov2-small "$readout" 10
+  entry mujoco facebook/dinov2-with-registers-small "$readout" 10
+  entry mujoco google/siglip2-base-patch16-224 "$readout" 10
+  entry mujoco random-vit "$readout" 10
+  entry mujoco pixels "$readout" 3
 done
 
-for readout in so-opf-learned-cold so-opf-identity so-opf-enhanced dense dense-enhanced bilinear mlp attention linear; do
-  entry facebook/dinov2-small "$readout" 3
+for readout in so-opf-learned-cold so-opf-identity so-opf-enhanced dense dense-enhanced bilinear mlp attention linear \
+  slot-contrast retrieval; do
+  entry mujoco facebook/dinov2-small "$readout" 3
 done
+
+compbench pretrain mujoco
+compbench pretrain mujoco --steps 0 --out encoders/ijepa-untrained
+entry mujoco encoders/ijepa-mujoco so-opf 3
+entry mujoco encoders/ijepa-untrained so-opf 3
+
+for readout in so-opf so-opf-learned retrieval; do
+  entry mujoco-objects facebook/dinov2-small "$readout" 3
+done
+entry mujoco-objects pixels so-opf 3
