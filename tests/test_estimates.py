@@ -9,6 +9,7 @@ from scipy.special import ndtr
 import compbench
 from compbench.benchmark.answers import Answers
 from compbench.benchmark.estimates import difference, mean_of_folds, scene_draws
+from compbench.benchmark.folds import even_folds
 from compbench.benchmark.grid import Grid
 from compbench.leaderboard.ranking import tied_ranks
 
@@ -53,8 +54,10 @@ def test_coverage_through_the_whole_scorer():
     """With the maps worked out anew in each draw, and the harmonic mean."""
     rng, grid, covered = np.random.default_rng(0), Grid(("a", "b"), ("c", "d")), []
     scenes, cells = np.divmod(np.arange(4 * SCENES), 4)
-    answers = Answers(grid, [str(number) for number in range(len(cells))], scenes, cells)
+    answers = Answers(grid, [str(number) for number in range(len(cells))], scenes, cells, [])
     dataset = SimpleNamespace(grid=grid, answers=answers, test_ids=answers.ids, name="", fingerprint="")
+    dataset.held_out, dataset.fold_name = even_folds(grid, 1), str
+    dataset.manifest = SimpleNamespace(is_random_split=False)
     held, seen = true_accuracy([1], 0.4), true_accuracy([1], 1.2)
     for _ in range(1500):
         difficulty, submission = rng.normal(size=SCENES)[scenes], compbench.Submission(dataset, "m")
