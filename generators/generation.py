@@ -37,11 +37,10 @@ def generate(
 ) -> Dataset:
     """Build the dataset `out/<recipe's name>`, or go on with an interrupted build of it.
 
-    `recipe` is a built-in name, a TOML file, or what `load_recipe` gives, which is also the way to
-    change the number of scenes, the seed or the image size. `input` is a local copy of the source's
-    files, in place of any that the recipe names; with neither they are downloaded.
-    `scheduler` is the address of a Dask cluster to use in place
-    of `workers` local processes. A finished dataset is returned as it is.
+    `recipe` is a built-in name, a TOML file, or what `load_recipe` gives, which is also the way to change the number
+    of scenes, the seed or the image size. `input` is a local copy of the source's files, in place of any that the
+    recipe names; with neither, they are downloaded. `scheduler` is the address of a Dask cluster to use in place of
+    `workers` local processes. A finished dataset is returned as it is.
     """
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)

@@ -52,7 +52,7 @@ class Scene:
     versions: dict[str, str] = field(default_factory=dict)
     """What drew the pixels, where that is more than the installed libraries."""
 
-    def check(self, recipe: "Recipe") -> None:
+    def check(self, key: str, recipe: "Recipe") -> None:
         """A user's source may get these wrong."""
         side = recipe.size
         for name, array, shape in (("image", self.image, (side, side, 3)), ("regions", self.regions, (side, side))):
@@ -60,8 +60,8 @@ class Scene:
                 raise CompbenchError(f"a scene's {name} must be a uint8 array of shape {shape}.")
         if self.regions.max() > len(recipe.supports):
             raise CompbenchError("a scene's regions must be 0 for none, and k + 1 for the recipe's k-th support.")
-        if not self.license:
-            raise CompbenchError('a scene needs a licence, even if it is "none stated".')
+        if not all(text and isinstance(text, str) for text in (key, self.group, self.license)):
+            raise CompbenchError("a scene's key, group and license must each be a string, and not empty.")
 
 
 class Candidate(Protocol):

@@ -80,7 +80,7 @@ class Spool(msgspec.Struct, frozen=True):
 
     def _encode(self, candidate: Candidate, scene_digest: str) -> SpooledScene:
         scene = candidate.load()
-        scene.check(self.recipe)
+        scene.check(candidate.key, self.recipe)
         edits = list(edit_scene(scene, candidate.key, self.recipe))
         metadata = [
             {

@@ -57,6 +57,7 @@ def test_an_operation_that_writes_to_its_input_spoils_no_other_pair(tmp_path):
         ("image - image %", "image / 2 - image %", "must give a uint8 array"),
         ("(size, size), np.uint8", "(size, size), int", "regions must be a uint8 array"),
         ('f"tile-{n}"', '"tile"', "two scenes the key 'tile'"),
+        ('f"tile-{n}"', "n + 1", "must each be a string"),
         ("(compbench.Operation)", "", "must name a subclass of compbench.Operation"),
         ("tiles:Tiles", "tiles:Tyles", "cannot import tiles:Tyles"),
         ("posterise =", "invert =", "invert is a built-in operation"),
