@@ -130,6 +130,8 @@ def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> Vi
         raise CompbenchError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}; they would be random.")
     if tower.config.model_type == "vit_mae":
         tower.config.mask_ratio = 0.0
+    if hasattr(tower, "use_head"):  # SigLIP's pooled output is not read, and in bfloat16 it is slow to compute.
+        tower.use_head = False
     return VisionTransformer(name, tower, normalisation, layer)
 
 
