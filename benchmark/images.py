@@ -25,6 +25,7 @@ _SUBPIXEL_BITS = 4
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_COLOUR_TYPES = {1: 0, 3: 2}  # By the number of channels.
 _PNG_SUB_FILTER = 1  # Each byte less the same channel of the pixel to its left.
+_DEFLATE_LEVEL = 3  # At 1 and 2, ISA-L hashes a stack address, so now and then a run gives other bytes.
 
 
 def as_uint8(array: object) -> NDArray[np.uint8]:
@@ -46,14 +47,14 @@ def outline_mask(outline: Outline, size: int) -> Mask:
 
 
 def encode_png(array: Image | Regions) -> bytes:
-    """Deflating is most of the cost of a pair, and ISA-L does it in a quarter of the time that OpenCV's zlib takes."""
+    """Deflating is much of the cost of a pair, and ISA-L does it faster than zlib."""
     height, width = array.shape[:2]
     channels, rows = array.size // (height * width), array.reshape(height, -1)
     filtered = np.empty((height, 1 + width * channels), np.uint8)
     filtered[:, 0], filtered[:, 1:] = _PNG_SUB_FILTER, rows
     filtered[:, 1 + channels :] -= rows[:, :-channels]
     header = struct.pack(">IIBB3x", width, height, 8, _PNG_COLOUR_TYPES[channels])
-    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(filtered.data, 1), b"IEND"
+    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(filtered.data, _DEFLATE_LEVEL), b"IEND"
     return _PNG_SIGNATURE + b"".join(
         (len(chunk) - 4).to_bytes(4) + chunk + isal_zlib.crc32(chunk).to_bytes(4) for chunk in chunks
     )
