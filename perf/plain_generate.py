@@ -40,7 +40,7 @@ def mujoco_scenes(numbers, _):
     from compbench.generators.sources.mujoco.layout import SURFACES, draw_layout
     from compbench.generators.sources.mujoco.renderer import pose_room, room_model
 
-    model = room_model(SIZE, textured=False)
+    model = room_model(draw_layout(Random(0)), SIZE, textured=False)
     model.vis.quality.shadowsize = mujoco.MjModel.from_xml_string("<mujoco/>").vis.quality.shadowsize
     data, renderer = mujoco.MjData(model), mujoco.Renderer(model, SIZE, SIZE)
 
@@ -57,7 +57,9 @@ def mujoco_scenes(numbers, _):
         return image
 
     for number in numbers:
-        pose_room(model, data, draw_layout(Random(number)))
+        pose_room(model, data, room := draw_layout(Random(number)))
+        for surface, colour in room.colours.items():
+            model.material(surface).rgba[:3] = np.array(colour) / 255
         renderer.enable_segmentation_rendering()
         regions = (model.geom_matid[render()[..., 0]] + 1).astype(np.uint8)
         renderer.disable_segmentation_rendering()
