@@ -58,11 +58,16 @@ def local_workers(count: int | None) -> Iterator[Workers]:
     if count is not None and count < 1:
         raise CompbenchError(f"the number of workers must be at least 1, not {count}.")
     count = count or loky.cpu_count()
+    earlier_threads = set(threading.enumerate())
     executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
     try:
         yield Workers(executor.submit, TASKS_AHEAD_PER_WORKER * count, STALL_SECONDS)
     finally:
         executor.shutdown(kill_workers=True)
+        # loky does not wait for the thread that frees its semaphores, and warns of a leak if Python exits first.
+        for thread in set(threading.enumerate()) - earlier_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=1)  # It never ends if it was sending a large task to a killed worker.
 
 
 def _follow_parent(parent: int) -> None:

@@ -29,6 +29,15 @@ def hook(event, arguments):
 sys.addaudithook(hook)
 main()
 """
+# Runs workers whose queue thread is late to end, as on a busy machine, and prints the threads that are left.
+WITH_SLOW_THREADS = """
+import threading, time
+from compbench.benchmark.workers import local_workers
+threading.setprofile(lambda frame, event, _: event == "return" and frame.f_code.co_name == "_feed" and time.sleep(0.2))
+with local_workers(1) as workers:
+    workers.result(workers.submit(abs, -1))
+print(*(thread.name for thread in threading.enumerate()))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +123,11 @@ def test_a_hung_worker_is_reported(command, source_inputs, tmp_path, whole, monk
     with pytest.raises(compbench.CompbenchError, match="a worker hung"):
         build("shapes3d", tmp_path, source_inputs["shapes3d"], scenes=SCENES, size=224)
     assert_goes_on(command, tmp_path, whole)
+
+
+def test_the_workers_are_cleaned_up_before_python_exits():
+    process = subprocess.run([sys.executable, "-c", WITH_SLOW_THREADS], capture_output=True, text=True, check=True)
+    assert (process.stdout, process.stderr) == ("MainThread\n", "")
 
 
 def test_a_write_that_fails_for_want_of_room_is_reported(command, tmp_path, whole):
