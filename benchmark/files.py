@@ -4,16 +4,35 @@ import errno
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 import platformdirs
 
+from compbench.benchmark.errors import CompbenchError
+
 PathLike = str | os.PathLike[str]
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
+def check_output(path: Path, overwrite: bool, is_replaceable: Callable[[Path], bool] = lambda _: False) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that would destroy a user's file.
+
+    Args:
+        path: The file that a command is about to write.
+        overwrite: Whether the user has allowed an existing file to be replaced.
+        is_replaceable: Tells whether an existing file is one that the command could simply make again.
+    """
+    if path.is_dir():
+        raise CompbenchError(f"{path} is a folder. Give the name of a file.")
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise CompbenchError(f"cannot write {path}: {parent} is not a writable folder.")
+    if path.exists() and not (overwrite or is_replaceable(path)):
+        raise CompbenchError(f"{path} already exists. Pass --overwrite to replace it, or choose another path.")
 
 
 @contextmanager

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from compbench.benchmark.scoring import load_submission as load_submission
     from compbench.benchmark.scoring import score as score
     from compbench.benchmark.submission import Submission as Submission
+    from compbench.benchmark.suites import Suite as Suite
+    from compbench.benchmark.suites import load_suite as load_suite
     from compbench.demonstration import demo as demo
     from compbench.diagnosis_page import write_diagnosis as write_diagnosis
     from compbench.generators.audit import Audit as Audit
@@ -70,6 +72,7 @@ _EXPORTS = {
     "benchmark.pairs": ["Pair", "Pairs"],
     "benchmark.scoring": ["Result", "load_submission", "score"],
     "benchmark.submission": ["Submission"],
+    "benchmark.suites": ["Suite", "load_suite"],
     "demonstration": ["demo"],
     "diagnosis_page": ["write_diagnosis"],
     "generators.audit": ["Audit", "verify"],
