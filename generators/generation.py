@@ -1,17 +1,18 @@
 """`generate`: from a recipe to a finished dataset."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.errors import CompbenchError, unknown_name
+from compbench.benchmark.executor import Executor
 from compbench.benchmark.files import NO_ROOM, PathLike, checksum
 from compbench.benchmark.manifest import Manifest, Storage
-from compbench.benchmark.workers import GO_ON, local_workers
+from compbench.benchmark.workers import GO_ON
 from compbench.generators.assembly import assemble
-from compbench.generators.cluster import cluster_workers
 from compbench.generators.destination import Destination
 from compbench.generators.privacy import secret_seed
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe
@@ -50,8 +51,7 @@ def generate(
         raise CompbenchError(f"the input {input} does not exist.")
     if storage not in SUFFIXES:
         raise CompbenchError(unknown_name("storage", storage, SUFFIXES))
-    if scheduler and workers:
-        raise CompbenchError("--workers counts local processes, and a cluster has its own. Give only one of the two.")
+    executor = Executor(workers, scheduler)
     folder = Path(out) / recipe.name
     destination = Destination(folder)
     try:
@@ -62,7 +62,7 @@ def generate(
                 logger.info("%s is up to date.", folder)
                 destination.discard_work()
                 return open_dataset(folder)
-            with cluster_workers(scheduler, destination.spool, recipe) if scheduler else local_workers(workers) as pool:
+            with executor.start([destination.spool], partial(_check_plugins, recipe, recipe.to_dict())) as pool:
                 if recipe.private_test:
                     recipe = msgspec.structs.replace(recipe, seed=secret_seed(destination.secret))
                 spool = Spool(destination.spool, recipe)
@@ -74,6 +74,16 @@ def generate(
             raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
         raise
     return open_dataset(folder)
+
+
+def _check_plugins(recipe: Recipe, expected: object) -> None:
+    """Check that a cluster's worker reads the recipe as the main process does."""
+    try:
+        found = recipe.to_dict()
+    except CompbenchError as error:
+        raise CompbenchError(f"a Dask worker {error}. Install the plugin on every worker.") from None
+    if found != expected:
+        raise CompbenchError("a Dask worker has another version of a plugin. Install one version on all.")
 
 
 def _difference(destination: Destination, recipe: Recipe, given: Input, storage: Storage) -> str | None:

@@ -41,7 +41,7 @@ def test_a_worker_killed_halfway_changes_nothing(stage, cluster, built, source_i
 
 
 def test_a_scheduler_that_is_not_there_is_explained(tmp_path, monkeypatch):
-    monkeypatch.setattr("compbench.generators.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("compbench.benchmark.cluster.CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(compbench.CompbenchError, match="cannot reach a Dask scheduler"):
