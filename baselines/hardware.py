@@ -1,7 +1,11 @@
-"""Which device and which precision to use."""
+"""Choosing a device and a precision, and keeping the caller's torch settings apart from ours."""
 
-from typing import Literal
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Literal
 
+import numpy as np
 import torch
 
 from compbench.benchmark.errors import CompbenchError
@@ -10,6 +14,7 @@ Precision = Literal["float32", "bfloat16"]
 
 
 def choose_device(name: str | None) -> torch.device:
+    """Return the named device, or by default a GPU if there is one."""
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
@@ -19,10 +24,59 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def fastest_precision(device: torch.device) -> Precision:
-    """bfloat16 only where the hardware has it: emulated, it is many times slower than float32."""
+    """Return bfloat16 only where the hardware has it. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
         native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return "bfloat16" if native else "float32"
+
+
+@contextmanager
+def isolated_torch_state() -> Iterator[None]:
+    """Run a block as a new process would, then restore the caller's settings and random generators.
+
+    Inside the block, gradients are on, autocast and inference mode are off, new tensors are float32 and on the CPU, and
+    float32 arithmetic is not rounded to TF32. It also works as a decorator.
+    """
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for device in filter(None, [torch.device("cpu"), accelerator]):
+            # Inside an outer autocast block, cached weights would outlive the optimiser steps that change them.
+            stack.enter_context(torch.autocast(device.type, enabled=False, cache_enabled=False))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        stack.enter_context(_without_tf32())
+
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        gpus = range(torch.accelerator.device_count() if accelerator else 0)
+        stack.enter_context(torch.random.fork_rng(gpus, device_type=accelerator.type if accelerator else "cuda"))
+        yield
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """torch has an old and a new interface to these settings, and refuses to read the old one if they disagree."""
+    backends: Any = torch.backends
+    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    with ExitStack() as stack:
+        for operation in operations:
+            stack.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
+        with suppress(RuntimeError):
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
+        with suppress(RuntimeError):
+            stack.callback(setattr, backends.cudnn, "allow_tf32", backends.cudnn.allow_tf32)
+            backends.cudnn.allow_tf32 = False
+        for operation in operations:
+            operation.fp32_precision = "ieee"
+        yield

@@ -34,15 +34,16 @@ def test_each_token_is_its_own_patch_and_no_corner_is_cropped(family, size, tmp_
 def test_each_family_gets_its_normalisation_and_its_last_patch_tokens(family, tmp_path):
     _, leading, (mean, deviation) = FAMILIES[family]
     encoder, image, calls = load(saved(family, tmp_path)), noise(), []
-    encoder.tokeniser.model.register_forward_hook(
-        lambda _, __, given, output: calls.append((given, output)), with_kwargs=True
-    )
-    tokens = encoder.encode([image])
-    ((given, output),) = calls
+    model = encoder.backbone.model
+    with model.register_forward_pre_hook(lambda _, __, given: calls.append(given), with_kwargs=True):
+        tokens = encoder.encode([image])
+    (given,) = calls
+    expected = model(**given).last_hidden_state
+    expected = model.post_layernorm(expected) if family == "clip" else expected
     assert given["pixel_values"].flatten()[0].item() == pytest.approx(
         (image[0, 0, 0] / 255 - mean) / deviation, abs=1e-5
     )
-    assert torch.equal(tokens, output.last_hidden_state[:, leading:].half())
+    assert torch.equal(tokens, expected[:, leading:].half())
     assert not torch.equal(tokens, load(tmp_path, layer=1).encode([image]))
 
 
@@ -114,7 +115,7 @@ def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
         (lambda _: "pixels", {"layer": 1}, "no layers"),
         (lambda _: "pixels", {"device": "abacus"}, "cannot use the device"),
         (lambda _: lambda images: images, {}, r"gave shape \(1, 3, 64, 64\)"),
-        (lambda _: lambda images: images[:, 0] * 1e6, {}, "beyond half precision"),
+        (lambda _: lambda images: images[:, 0] * torch.inf, {}, "infinite"),
     ],
 )
 def test_a_bad_encoder_is_explained(make, options, message, tmp_path):

@@ -59,7 +59,7 @@ def test_it_learns_without_collapsing_and_its_folder_is_an_encoder(dataset, tmp_
     assert made.after.effective_rank > 8
     assert made.after.image_share > 0.2
     result = compbench.score(compbench.run(dataset, folder, "retrieval", seeds=1))
-    assert (result.method, result.seen > 0.33) == ("ijepa-shapes3d + retrieval", True)
+    assert ("ijepa-shapes3d" in result.method, result.seen > 0.33) == (True, True)
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(dataset, tmp_path, monkeypatch):

@@ -91,12 +91,16 @@ def diagnose(
     return Diagnosis(findings, norms, outliers, examples)
 
 
+@torch.no_grad()
 def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
+    last = encoder.n_layers if encoder.layer is None else encoder.layer
     batches = []
     with progress_bar("encoding", len(images), "images") as bar:
         for start in range(0, len(images), CPU_BATCH):
             batch = images[start : start + CPU_BATCH]
-            tokens, patch_embeddings, layers = encoder.look_inside(batch)
+            (tokens,) = encoder.encode(batch, [last])
+            layers = encoder.backbone.hidden_states(batch, range(last + 1))
+            patch_embeddings = encoder.backbone.patch_embeddings(batch)
             if patch_embeddings is None:
                 patch_embeddings = _patch_pixels(batch, grid_side(tokens.shape[1], encoder.name)) - 127.5
             norms = torch.stack([layer.float().norm(dim=-1).cpu() for layer in layers], dim=-1)

@@ -1,89 +1,112 @@
-"""What the feature cache needs of an encoder."""
+"""`Encoder`: a backbone of any family, with its inputs and outputs checked."""
 
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from compbench.baselines.hardware import Precision
+from compbench.baselines.encoders.backbone import Backbone
+from compbench.baselines.hardware import Precision, isolated_torch_state
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image
 
-Tokeniser = Callable[[Tensor], Any]
-"""Takes RGB floats from 0 to 1 of shape (images, 3, size, size); gives (images, patches, channels)."""
 
-
-T = TypeVar("T")
-
-
-class Insides(NamedTuple):
-    """Each is (images, patches, channels)."""
-
-    tokens: Tensor
-    patch_embeddings: Tensor | None
-    """Before positions are added."""
-    layers: list[Tensor]
-    """From the embeddings up to the layer that is read, before any final norm."""
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Encoder:
+    """A frozen image encoder. `load_encoder` makes one."""
+
     name: str
-    tokeniser: Tokeniser
-    identity: object
-    """Plain values that change whenever the tokens would: weights, layer and preprocessing."""
-    device: torch.device
-    precision: Precision
-    is_ours: bool
-    """False for a user's code, which may not be thread-safe, and may hold weights that `identity` cannot see."""
-    inspector: Callable[[Tensor], Insides] | None = None
+    backbone: Backbone = field(repr=False)
+    requested_layer: int | None = None
+    _size: int | None = field(default=None, repr=False)
 
-    def encode(self, images: list[Image]) -> Tensor:
-        """Give half-precision tokens on the CPU."""
-        return self._checked(self._call(self.tokeniser, images), images)
+    @property
+    def device(self) -> torch.device:
+        return self.backbone.device
 
-    def look_inside(self, images: list[Image]) -> Insides:
-        """Of a function that is not a Hugging Face model, only the output can be seen."""
-        if self.inspector is None:
-            return Insides(tokens := self.encode(images), None, [tokens])
-        insides = self._call(self.inspector, images)
-        return insides._replace(tokens=self._checked(insides.tokens, images))
+    @property
+    def precision(self) -> Precision:
+        return self.backbone.precision
 
-    def _call(self, function: Callable[[Tensor], T], images: list[Image]) -> T:
-        batch = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2).contiguous() / 255
-        # Autocast keeps the sums between layers in float32, and with them the small differences that edits make.
-        with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"):
-            return function(batch)
+    @property
+    def n_layers(self) -> int:
+        """The number of the last layer. For a user's code, it is known only after `prepare`."""
+        return self.backbone.n_layers
 
-    def _checked(self, output: Any, images: list[Image]) -> Tensor:
-        if not isinstance(output, Tensor | np.ndarray) or output.ndim != 3 or len(output) != len(images):
-            found = f"shape {tuple(output.shape)}" if hasattr(output, "shape") else f"a {type(output).__name__}"
-            raise CompbenchError(
-                f"for {len(images)} images, the encoder {self.name} gave {found}. It must give patch tokens of shape "
-                "(images, patches, channels); from a feature map, that is `map.flatten(2).transpose(1, 2)`."
-            )
-        tokens = torch.as_tensor(output).detach().to("cpu", torch.float16).contiguous()
-        if not tokens.isfinite().all():
-            raise CompbenchError(
-                f"the encoder {self.name} gave NaN, or values beyond half precision's 65,504. "
-                "Take another layer, or scale its output down."
-            )
+    @property
+    def layer(self) -> int | None:
+        """The layer that the user chose, counted from 0, or None if they chose none."""
+        return None if self.requested_layer is None else self.resolve_layer(self.requested_layer)
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may call `encode` at once."""
+        return self.backbone.is_thread_safe and self.device.type != "mps"
+
+    @property
+    def identity(self) -> object:
+        """Plain values that cover the weights, preprocessing, precision and libraries, but not the layer.
+
+        It is None where that is not certain, as for any user's code. Such features must never be reused.
+        """
+        identity = self.backbone.identity()
+        return None if identity is None else (identity, self.precision)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What a submission records about the encoder. `input_size` is that of the last call to `prepare`."""
+        size = {} if self._size is None else {"input_size": self.backbone.input_size(self._size)}
+        return self.backbone.provenance() | size | {"precision": self.precision}
+
+    def resolve_layer(self, layer: int) -> int:
+        """Check that a layer exists, and count a negative one back from the last."""
+        if not self.n_layers and layer not in (0, -1):
+            raise CompbenchError(f"{self.name} has no layers to choose from. Leave --layer out.")
+        if not -self.n_layers - 1 <= layer <= self.n_layers:
+            raise CompbenchError(f"{self.name} has no layer {layer}. Its layers are 0 to {self.n_layers}.")
+        return layer % (self.n_layers + 1)
+
+    def prepare(self, size: int) -> None:
+        """Get ready for square images of this size. A user's code is tried and checked on a few synthetic images."""
+        with isolated_torch_state(), torch.no_grad():
+            self.backbone.prepare(size)
+        self._size = size
+
+    def encode(self, images: Sequence[Image], layers: Sequence[int] | None = None) -> Any:
+        """Encode images in one forward pass, which stops after the deepest of the layers.
+
+        Args:
+            images: Square RGB images of one size, as uint8 arrays.
+            layers: The layers to return.
+
+        Returns:
+            For each layer, float32 tokens on the CPU, of shape (images, patches, channels). The patches are a square
+            grid, row by row.
+        """
+        if len(images[0]) != self._size:
+            self.prepare(len(images[0]))
+        if layers is None:
+            return self.encode(images, [-1 if self.layer is None else self.layer])[0].half()
+        layers = [self.resolve_layer(layer) for layer in layers]
+        distinct = sorted(set(layers))
+        with torch.no_grad():
+            outputs = dict(zip(distinct, map(self._checked, self.backbone.encode(images, distinct)), strict=True))
+        return [outputs[layer] for layer in layers]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.identity is not None and self.layer is None
+
+    def _checked(self, tokens: Tensor) -> Tensor:
+        tokens = tokens.detach().to("cpu", torch.float32).contiguous()
+        if not all(extreme.isfinite() for extreme in tokens.aminmax()):
+            raise CompbenchError(f"the encoder {self.name} returned NaN or infinite values.")
         return tokens
 
 
 def public_name(model: str) -> str:
     """A local path stays out of a submission."""
     return Path(model).resolve().name if Path(model).is_dir() else model
-
-
-def weights_digest(module: torch.nn.Module) -> str:
-    hashed = hashlib.sha256()
-    for name, tensor in module.state_dict().items():
-        hashed.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
-        hashed.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-    return hashed.hexdigest()

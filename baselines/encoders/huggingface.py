@@ -1,7 +1,7 @@
 """Patch tokens from Hugging Face's vision transformers."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,15 +11,13 @@ import transformers
 from torch import Tensor
 from transformers.image_processing_base import ImageProcessingMixin
 
-from compbench.baselines.encoders.encoder import Insides, weights_digest
+from compbench.baselines.encoders.hooks import hook_blocks, read_layers
+from compbench.baselines.encoders.network import Network, Normalisation
 from compbench.benchmark.errors import CompbenchError
 
-Normalisation = tuple[list[float], list[float]]
-"""The mean and the standard deviation of each channel."""
-
-_IMAGENET: Normalisation = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-_CLIP: Normalisation = [0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]
-_CENTRED: Normalisation = [0.5, 0.5, 0.5], [0.5, 0.5, 0.5]
+_IMAGENET = Normalisation([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+_CLIP = Normalisation([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711])
+_CENTRED = Normalisation([0.5, 0.5, 0.5], [0.5, 0.5, 0.5])
 # For a folder that was saved without its preprocessor_config.json.
 _USUAL_NORMALISATION = {
     **dict.fromkeys(["dinov2", "dinov2_with_registers", "dinov3_vit", "vit_mae"], _IMAGENET),
@@ -30,56 +28,42 @@ _ANY_RESOLUTION = {"dinov2", "dinov2_with_registers", "dinov3_vit", "siglip2_vis
 _UNUSED_PARTS = ("pooler", "mask_token", "head.", "text_", "logit_", "projection")
 
 
-class VisionTransformer(torch.nn.Module):
-    """Resizes whole images, never crops them, and drops the class and register tokens."""
+class VisionTransformer(Network):
+    """A ViT, whose class and register tokens are dropped."""
 
-    mean: Tensor
-    std: Tensor
+    libraries = ("transformers",)
 
-    def __init__(self, name: str, model: Any, normalisation: Normalisation, layer: int | None) -> None:
-        super().__init__()
-        self.name, self.model, self.layer = name, model.eval(), layer
-        self.register_buffer("mean", torch.tensor(normalisation[0]).reshape(-1, 1, 1))
-        self.register_buffer("std", torch.tensor(normalisation[1]).reshape(-1, 1, 1))
-        if hasattr(model, "embeddings"):
-            model.embeddings.forward = partial(_in_float32, model.embeddings.forward)
-        config = model.config
-        if layer is not None and not -config.num_hidden_layers - 1 <= layer <= config.num_hidden_layers:
-            raise CompbenchError(
-                f"{name} has no layer {layer}. They run from 0 (the embeddings) to {config.num_hidden_layers}."
-            )
+    def __init__(self, name: str, model: Any, normalisation: Normalisation) -> None:
+        config = {key: str(value) for key, value in model.config.to_dict().items() if key[0] != "_"}
+        super().__init__(name, model, normalisation, config)
+        self.n_layers = model.config.num_hidden_layers
+        lists = (module for module in model.modules() if isinstance(module, torch.nn.ModuleList))
+        hook_blocks(list(next(blocks for blocks in lists if len(blocks) == self.n_layers)))
+        if model.config.model_type == "dinov2":
+            model.embeddings.interpolate_pos_encoding = _once_for_each_size(model.embeddings.interpolate_pos_encoding)
 
-    def identity(self) -> object:
-        config = {key: str(value) for key, value in self.model.config.to_dict().items()}
-        settings = {key: value for key, value in config.items() if key[0] != "_" and key != "transformers_version"}
-        return settings, weights_digest(self), self.layer
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self._run(images, keep_layers=self.layer is not None)[0]
-
-    def look_inside(self, images: Tensor) -> Insides:
-        projected: list[Tensor] = []
-        first = next(each for each in self.model.modules() if isinstance(each, torch.nn.Conv2d | torch.nn.Linear))
-        with first.register_forward_hook(lambda _module, _inputs, output: projected.append(output)):
-            tokens, layers = self._run(images, keep_layers=True)
-        return Insides(tokens, projected[0].flatten(2).mT if projected[0].ndim == 4 else projected[0], layers)
-
-    def _run(self, images: Tensor, keep_layers: bool) -> tuple[Tensor, list[Tensor]]:
+    def input_size(self, size: int) -> int:
         config = self.model.config
-        patch = config.patch_size
-        side = patch * round(images.shape[-1] / patch) if config.model_type in _ANY_RESOLUTION else config.image_size
-        if side != images.shape[-1]:
-            images = torch.nn.functional.interpolate(images, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
-        across = side // patch
-        inputs = self._inputs((images - self.mean) / self.std, across)
-        output = self.model(**inputs, output_hidden_states=keep_layers)
-        tokens: Tensor = output.last_hidden_state if self.layer is None else output.hidden_states[self.layer]
-        leading = tokens.shape[1] - across**2
-        if tokens.ndim != 3 or leading not in (0, 1, 2, 1 + getattr(config, "num_register_tokens", 0)):
+        patch: int = config.patch_size
+        return patch * round(size / patch) if config.model_type in _ANY_RESOLUTION else config.image_size
+
+    def stem(self) -> torch.nn.Module:
+        return getattr(self.model, "embeddings", None) or super().stem()
+
+    def final_norm(self, tokens: Tensor) -> Tensor:
+        norms = [
+            getattr(self.model, name) for name in ("layernorm", "post_layernorm", "norm") if hasattr(self.model, name)
+        ]
+        return norms[0](tokens) if norms else tokens
+
+    def forward(self, pixels: Tensor, layers: Sequence[int]) -> list[Tensor]:
+        config = self.model.config
+        across = pixels.shape[-1] // config.patch_size
+        states = read_layers(partial(self.model, **self._inputs(pixels, across)), layers)
+        leading = states[0].shape[1] - across**2
+        if states[0].ndim != 3 or leading not in (0, 1, 2, 1 + getattr(config, "num_register_tokens", 0)):
             raise _not_a_vit(self.name, config)
-        layers = output.hidden_states if keep_layers else []
-        count = len(layers) if self.layer is None else self.layer % len(layers) + 1
-        return tokens[:, leading:], [layer[:, leading:] for layer in layers[:count]]
+        return [state[:, leading:] for state in states]
 
     def _inputs(self, images: Tensor, across: int) -> dict[str, Tensor]:
         count, patch = len(images), self.model.config.patch_size
@@ -95,11 +79,16 @@ class VisionTransformer(torch.nn.Module):
         return {"pixel_values": images}
 
 
-def _in_float32(embed: Callable[..., Tensor], *arguments: Any, **options: Any) -> Tensor:
-    """bfloat16 cannot tell all 256 levels of a pixel apart, which on smooth renders quadruples the tokens' error."""
-    images = next(iter([*arguments, *options.values()]))
-    with torch.autocast(images.device.type, enabled=False):
-        return embed(*arguments, **options)
+def _once_for_each_size(interpolate: Callable[[Tensor, int, int], Tensor]) -> Callable[[Tensor, int, int], Tensor]:
+    """DINOv2 would otherwise resize its position embeddings for every batch."""
+    resized: dict[tuple[int, int], Tensor] = {}
+
+    def cached(embeddings: Tensor, height: int, width: int) -> Tensor:
+        if (height, width) not in resized:
+            resized[height, width] = interpolate(embeddings, height, width)
+        return resized[height, width]
+
+    return cached
 
 
 def _not_a_vit(name: str, config: Any) -> CompbenchError:
@@ -109,7 +98,7 @@ def _not_a_vit(name: str, config: Any) -> CompbenchError:
     )
 
 
-def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> VisionTransformer:
+def load_pretrained(name: str, trust_remote_code: bool) -> VisionTransformer:
     with loading(f"the encoder {name}"):
         try:
             model, report = transformers.AutoModel.from_pretrained(
@@ -130,17 +119,20 @@ def load_pretrained(name: str, layer: int | None, trust_remote_code: bool) -> Vi
         raise CompbenchError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}; they would be random.")
     if tower.config.model_type == "vit_mae":
         tower.config.mask_ratio = 0.0
-    if hasattr(tower, "use_head"):  # SigLIP's pooled output is not read, and in bfloat16 it is slow to compute.
-        tower.use_head = False
-    return VisionTransformer(name, tower, normalisation, layer)
+    backbone = VisionTransformer(name, tower, normalisation)
+    backbone.revision = getattr(model.config, "_commit_hash", None)
+    backbone.runs_remote_code = not type(model).__module__.startswith("transformers.")
+    return backbone
 
 
-def random_vit(name: str, layer: int | None) -> VisionTransformer:
+def random_vit(name: str) -> VisionTransformer:
     """ViT-S/16, always with the same untrained weights."""
     config = transformers.ViTConfig(hidden_size=384, num_attention_heads=6, intermediate_size=1536)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        return VisionTransformer(name, transformers.ViTModel(config, add_pooling_layer=False), _CENTRED, layer)
+        backbone = VisionTransformer(name, transformers.ViTModel(config, add_pooling_layer=False), _CENTRED)
+    backbone.is_control = True
+    return backbone
 
 
 def _normalisation(name: str, model_type: str) -> Normalisation:
@@ -150,9 +142,9 @@ def _normalisation(name: str, model_type: str) -> Normalisation:
     except OSError:
         settings = {}
     if settings.get("do_normalize") is False:
-        return [0.0], [1.0]
+        return Normalisation([0.0], [1.0])
     if settings.get("image_mean") is not None and settings.get("image_std") is not None:
-        return settings["image_mean"], settings["image_std"]
+        return Normalisation(settings["image_mean"], settings["image_std"])
     if model_type not in _USUAL_NORMALISATION:
         raise CompbenchError(f"{name} has no preprocessor_config.json with image_mean and image_std. Add one.")
     return _USUAL_NORMALISATION[model_type]

@@ -8,8 +8,8 @@ import torch
 import transformers
 from torch import Tensor
 
-from compbench.baselines.encoders.encoder import weights_digest
 from compbench.baselines.encoders.huggingface import loading
+from compbench.baselines.encoders.weights import weights_digest
 from compbench.baselines.hardware import fastest_precision
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import cache_folder, content_checksum, digest, write_whole
