@@ -1,5 +1,8 @@
 """The sources' official files, downloaded once into the cache."""
 
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +12,21 @@ from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import cache_folder, replacing
 
 TIMEOUT_SECONDS = 60
+RETRY_SECONDS = (0.5, 2.0, 6.0)  # The wait before each further attempt.
+
+
+class NotFoundError(CompbenchError):
+    """The server says that it has no such file."""
+
+
+class _TransientError(CompbenchError):
+    """A download failed, and may succeed if it is tried again."""
+
+
+_ERROR_OF_STATUS: dict[int, type[CompbenchError]] = {
+    **dict.fromkeys((404, 410), NotFoundError),
+    **dict.fromkeys((408, 429, 500, 502, 503, 504), _TransientError),
+}
 
 
 class OfficialFile(NamedTuple):
@@ -55,19 +73,43 @@ def fetch_official(names: list[str], how_to_pass: str) -> list[Path]:
     return paths
 
 
-def download(url: str, path: Path, sha256: str | None = None) -> None:
-    """The file appears only once it is whole and, where there is a checksum, right."""
+def download(
+    url: str, path: Path, sha256: str | None = None, is_valid: Callable[[Path], bool] = lambda _: True
+) -> None:
+    """Download a file, and try again after a failure that may pass. The file appears only once it is whole and right.
+
+    Args:
+        url: Where the file is.
+        path: Where it goes.
+        sha256: Its published checksum, if it has one.
+        is_valid: Tells a file without a checksum from the error page that a proxy may send with status 200.
+
+    Raises:
+        NotFoundError: The server says that it has no such file.
+    """
+    for seconds in RETRY_SECONDS:
+        with suppress(_TransientError):
+            return _download_once(url, path, sha256, is_valid)
+        time.sleep(seconds)
+    return _download_once(url, path, sha256, is_valid)
+
+
+def _download_once(url: str, path: Path, sha256: str | None, is_valid: Callable[[Path], bool]) -> None:
     import pooch
     import requests
 
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(progressbar=sha256 is not None, timeout=TIMEOUT_SECONDS, chunk_size=2**18)
+    failure = f"could not download {url}"
     try:
         with replacing(path) as temporary:
             pooch.retrieve(url, sha256, temporary.name, temporary.parent, downloader=downloader)
+            if not is_valid(temporary):
+                raise _TransientError(f"{failure}: the server sent something else, such as a proxy's login page.")
     except requests.HTTPError as error:
-        raise CompbenchError(f"could not download {url}: the server answered {error.response.status_code}.") from None
+        status = error.response.status_code
+        raise _ERROR_OF_STATUS.get(status, CompbenchError)(f"{failure}: the server answered {status}.") from None
     except requests.RequestException as error:
-        raise CompbenchError(f"could not download {url}: the connection failed ({type(error).__name__}).") from None
+        raise _TransientError(f"{failure}: the connection failed ({type(error).__name__}).") from None
     except ValueError:
         raise CompbenchError(f"the download of {url} does not have the official checksum.") from None

@@ -49,6 +49,13 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
+def check_out_with_crlf(folder):
+    """Change the text files as Git on Windows does."""
+    for path in folder.rglob("*"):
+        if path.suffix in (".csv", ".json", ".md"):
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+
+
 def scenes_of(dataset):
     """Each scene's metadata, split and first pair, by its name."""
     found = {}
@@ -93,11 +100,17 @@ def sample(name):
 
 
 @contextlib.contextmanager
-def serving(folder):
-    """Give the address of a server on loopback, and the list of paths that it is asked for."""
+def serving(folder, failures=()):
+    """Give the address of a server on loopback, and the list of paths that it is asked for.
+
+    Each request takes the first status from the list `failures`, while it has any, and gets an HTML page with it.
+    """
     requests = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return self.send_error(failures.pop(0)) if failures else super().do_GET()
+
         def log_request(self, *_):
             requests.append(self.path)
 

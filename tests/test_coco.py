@@ -305,3 +305,29 @@ def test_real_photographs(recipe, name, scenes, tmp_path):
     made = build(recipe, tmp_path, sample(name), size=224, workers=2)
     assert sum(made.manifest.scenes.values()) == scenes
     assert compbench.verify(made.folder).passed
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_the_subset_whose_images_are_there_is_used(zipped, tmp_path):
+    """COCO's annotations come for both subsets, and many people download only the smaller one's images."""
+    folder = inputs.write_coco(tmp_path / "in", 4)
+    inputs.write_json(folder / "annotations/instances_train2017.json", inputs.coco_document(5))
+    if zipped:
+        for name, part in (("annotations_trainval2017", "annotations"), ("val2017", "val2017")):
+            shutil.make_archive(folder / name, "zip", folder, part)
+            shutil.rmtree(folder / part)
+    assert "instances_val2017.json" in build("coco-vehicles", tmp_path / "a", folder).manifest.input.origin
+    inputs.write_photographs(folder / "train2017", 5)
+    assert "instances_train2017.json" in build("coco-vehicles", tmp_path / "b", folder).manifest.input.origin
+
+
+def test_a_folder_with_only_stuff_masks_serves_a_recipe_of_stuff_and_explains_what_others_lack(tmp_path):
+    folder = inputs.write_coco(tmp_path / "in", 4, "val")
+    (folder / "annotations/instances_val.json").unlink()
+    text = compbench.recipe_text("coco-rooms").replace(', "object"]', "]")
+    (tmp_path / "surfaces.toml").write_text(text)
+    expected = inputs.expected_regions([(STUFF_BOXES[FLOOR], 1), (STUFF_BOXES[WALL], 2)], SIZE)
+    assert_all_right(build(tmp_path / "surfaces.toml", tmp_path / "data", folder), expected=expected)
+    for recipe in ("coco", "coco-rooms"):
+        with pytest.raises(compbench.CompbenchError, match=r"(?s)no category in stuff_val.json.*instances files"):
+            build(recipe, tmp_path / "data", folder)

@@ -8,7 +8,9 @@ import pytest
 
 import compbench
 import inputs
+from compbench.generators import downloads
 from compbench.generators.downloads import OFFICIAL_FILES, OfficialFile
+from compbench.generators.sources.coco.location import Location
 from helpers import build, serving
 
 
@@ -46,6 +48,7 @@ def test_a_wrong_checksum_is_refused_and_nothing_is_kept(server, source_inputs, 
 
 
 def test_with_no_network_the_error_says_what_to_fetch_and_how_to_pass_it(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "RETRY_SECONDS", ())
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/annotations_trainval2017.zip"
@@ -84,6 +87,44 @@ def test_only_the_photographs_that_are_needed_are_fetched(server, tmp_path):
     )
     assert len(requests) == 1 + 5
 
-    shutil.rmtree(folder / "train2017")  # Leaving these out would make the dataset depend on the network's mood.
-    with pytest.raises(compbench.CompbenchError, match="answered 404"):
-        build("coco-vehicles", tmp_path / "c", scenes=8)
+
+@pytest.fixture
+def photographs(tmp_path, monkeypatch):
+    """Annotations whose photographs are on a server, which first answers with the statuses in `failures`."""
+    monkeypatch.setenv("COMPBENCH_CACHE", str(tmp_path / "cache"))
+    inputs.write_photographs(tmp_path / "served", 6)
+    failures, document = [], inputs.coco_document(6)
+    with serving(tmp_path / "served", failures) as (address, _):
+        for entry in document["images"]:
+            entry["coco_url"] = f"{address}/{entry['file_name']}"
+        annotations = inputs.write_json(tmp_path / "in/instances_val2017.json", document)
+        yield lambda out: build("coco", tmp_path / out, annotations, fetch_images=True), failures
+
+
+def test_passing_failures_and_error_pages_change_nothing(photographs, tmp_path):
+    fetch, failures = photographs
+    expected = fetch("clean").fingerprint
+    first, second, *_ = tmp_path.glob("cache/downloads/photographs/*/*")
+    first.write_text("<html>Please log in</html>")  # As 0.2.0 may have cached it.
+    second.unlink()
+    failures += [503, 200]
+    assert fetch("flaky").fingerprint == expected
+    assert failures == []
+
+
+def test_a_photograph_that_is_gone_is_left_out_and_counted(photographs, tmp_path):
+    fetch, _ = photographs
+    (tmp_path / "served/2.png").unlink()
+    made = fetch("data")
+    assert made.manifest.left_out == {"its coco_url no longer exists": 1}
+    assert sum(made.manifest.scenes.values()) == 5
+    assert fetch("data").fingerprint == made.fingerprint
+
+
+@pytest.mark.parametrize(("status", "attempts", "message"), [(200, 4, "login page"), (503, 4, "503"), (403, 1, "403")])
+def test_a_lasting_failure_is_an_error_and_nothing_is_cached(status, attempts, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "RETRY_SECONDS", (0, 0, 0))
+    with serving(tmp_path, [status] * 9) as (address, requests), pytest.raises(compbench.CompbenchError, match=message):
+        Location(tmp_path / "photograph", url=f"{address}/1.jpg").read()
+    assert len(requests) == attempts
+    assert list(tmp_path.iterdir()) == []

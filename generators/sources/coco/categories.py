@@ -42,7 +42,7 @@ class Labelling:
                     f"no category in {file_names} belongs to the support {name}: "
                     f"{unknown_name('category', wanted, known)}\n"
                     "Write a recipe that names these categories, or give --input a file that has it. "
-                    "In COCO, floors and walls are in the panoptic and stuff files."
+                    "In COCO, instances files have the things, stuff files the floors and walls, and panoptic both."
                 )
 
     def segments(self, image: Annotated) -> list[Segment]:

@@ -1,5 +1,6 @@
 """Finding the annotation files and the images, however they are arranged."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -20,9 +21,11 @@ _OFFICIAL_NAME = re.compile(
     r"(instances|panoptic|stuff|captions|person_keypoints|image_info)_(.+)\.json", re.IGNORECASE
 )
 # The kinds of file that will do, best first. "" is a name that follows no convention.
-_FOR_THINGS = (("instances",), ("",), ("panoptic",))
-_FOR_STUFF = (("panoptic",), ("instances", "stuff"), ("",), ("instances",))
+_FOR_THINGS = (("instances",), ("",), ("panoptic",), ("stuff",))
+_FOR_STUFF = (("panoptic",), ("instances", "stuff"), ("",), ("instances",), ("stuff",))
 _IMAGE_FOLDERS = ("images", "data", "JPEGImages")
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,26 +70,31 @@ class Layout:
 
 def find_layout(given: Input, subset: str, stuff: bool) -> Layout:
     path = given.path or _download(subset, stuff)
-    files = _annotation_files(path, subset, stuff)
-    stem = files[0].name.rpartition(".")[0]
-    beside = files[0].parent
-    root = beside.parent if beside.name.lower() == "annotations" else beside
-    part = _kind_and_subset(files[0])[1] or stem
+    fetch_images = given.fetch_images or given.path is None
+    files = _annotation_files(path, subset, stuff, fetch_images)
+    return Layout(files, _image_folders(files[0]), _panoptic_folders(files[0]), fetch_images)
+
+
+def _root(file: Location) -> Location:
+    """Return the top folder of the export that an annotation file belongs to."""
+    return file.parent.parent if file.parent.name.lower() == "annotations" else file.parent
+
+
+def _image_folders(file: Location) -> list[Location]:
+    root, part = _root(file), _kind_and_subset(file)[1] or file.name.rpartition(".")[0]
     folders = []
     for top in [root] if root.member is None else [root, Location(root.path.parent)]:
         folders += [top / part, top / "images" / part, *(top / name for name in _IMAGE_FOLDERS)]
         if top.member is None:
             folders += [Location.zip_root(top.path / f"{part}.zip") / inner for inner in (part, "")]
-        folders += [beside, top]
-    panoptic = [beside / stem, root / stem]
-    if (beside / f"{stem}.zip").is_file():
-        panoptic.append((beside / f"{stem}.zip").as_zip_root() / stem)
-    return Layout(
-        files,
-        [folder for folder in dict.fromkeys(folders) if folder.is_folder()],
-        panoptic,
-        given.fetch_images or given.path is None,
-    )
+        folders += [file.parent, top]
+    return [folder for folder in dict.fromkeys(folders) if folder.is_folder()]
+
+
+def _panoptic_folders(file: Location) -> list[Location]:
+    stem = file.name.rpartition(".")[0]
+    archive = file.parent / f"{stem}.zip"
+    return [file.parent / stem, _root(file) / stem, *([archive.as_zip_root() / stem] if archive.is_file() else [])]
 
 
 def _download(subset: str, stuff: bool) -> Path:
@@ -99,14 +107,14 @@ def _download(subset: str, stuff: bool) -> Path:
     return fetch_official(names, "pass the folder that holds it and train2017.zip with --input")[0]
 
 
-def _annotation_files(path: Path, subset: str, stuff: bool) -> list[Location]:
+def _annotation_files(path: Path, subset: str, stuff: bool, fetch_images: bool) -> list[Location]:
     if path.is_file() and path.suffix.lower() != ".zip":
         kind, part = _kind_and_subset(Location(path))
         partner = {"instances": "stuff", "stuff": "instances"}.get(kind)
         beside = path.with_name(f"{partner}_{part}.json")
         return [Location(file) for file in sorted([path, beside] if stuff and partner and beside.is_file() else [path])]
     found = _json_files(path) or (_json_files(path.parent) if path.is_file() else [])
-    found = [file for file in found if subset in (_kind_and_subset(file)[1], file.parent.name)] or found
+    found = _of_subset(found, subset, fetch_images)
     for kinds in _FOR_STUFF if stuff else _FOR_THINGS:
         matches = [[file for file in found if _kind_and_subset(file)[0] == kind] for kind in kinds]
         if all(matches):
@@ -117,6 +125,23 @@ def _annotation_files(path: Path, subset: str, stuff: bool) -> list[Location]:
                     raise CompbenchError(f"{path} has several annotation files. Pass one with --input: {listed}")
             return [files[0] for files in matches]
     raise CompbenchError(f"{path} has no COCO annotation file, such as annotations/instances_{subset}.json.")
+
+
+def _of_subset(files: list[Location], subset: str, fetch_images: bool) -> list[Location]:
+    """Prefer the recipe's subset, unless only another has its images: COCO's zip annotates both of its subsets."""
+    preferred = [file for file in files if subset in (_kind_and_subset(file)[1], file.parent.name)]
+    if not preferred or fetch_images or any(map(_has_images, preferred)):
+        return preferred or files
+    kinds = {_kind_and_subset(file)[0] for file in preferred}
+    others = [file for file in files if _kind_and_subset(file)[0] in kinds and _has_images(file)]
+    if others:
+        found = _kind_and_subset(others[0])[1] or others[0].parent.name
+        logger.warning("The input has no images of %s, so those of %s are used.", subset, found)
+    return others or preferred
+
+
+def _has_images(annotation_file: Location) -> bool:
+    return any(folder.has_images() for folder in _image_folders(annotation_file))
 
 
 def _json_files(path: Path) -> list[Location]:

@@ -12,7 +12,10 @@ from pathlib import Path, PurePosixPath
 
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import replacing
-from compbench.generators.downloads import download, downloads_folder
+from compbench.generators.downloads import NotFoundError, download, downloads_folder
+from compbench.generators.sources.coco.pixels import is_image
+
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Location:
     member: PurePosixPath | None = None
     """The place inside `path`, if that is a zip."""
     url: str | None = None
-    """Where to fetch `path` from, if it is not there yet."""
+    """Where to download the image `path` from, if it is not there yet."""
 
     @classmethod
     def zip_root(cls, path: Path) -> "Location":
@@ -52,6 +55,13 @@ class Location:
         prefix = f"{self.member}/" if self.member.name else ""
         return self.path.is_file() and any(name.startswith(prefix) for name in self._archive.NameToInfo)
 
+    def has_images(self) -> bool:
+        """Check whether this folder has image files directly in it."""
+        if self.member is None:
+            return any(path.suffix.lower() in _IMAGE_SUFFIXES for path in self.path.iterdir())
+        paths = map(PurePosixPath, self._archive.namelist())
+        return any(path.suffix.lower() in _IMAGE_SUFFIXES and path.parent == self.member for path in paths)
+
     def members(self) -> list["Location"]:
         """Everything in the zip."""
         return [Location(self.path, PurePosixPath(name)) for name in self._archive.namelist()]
@@ -63,9 +73,11 @@ class Location:
         if self.member is not None:
             with _zip_errors(self.path):
                 return self._archive.read(str(self.member))
-        if self.url is not None and not self.path.exists():
+        if self.url is not None and not is_image(self.path):
             try:
-                download(self.url, self.path)
+                download(self.url, self.path, is_valid=is_image)
+            except NotFoundError:
+                raise
             except CompbenchError as error:
                 raise CompbenchError(
                     f"{error}\nRun again to go on, or pass a folder with the images to --input."

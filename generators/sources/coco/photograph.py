@@ -3,9 +3,11 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from compbench.benchmark.files import digest
-from compbench.generators.scene import Scene
+from compbench.generators.downloads import NotFoundError
+from compbench.generators.scene import Scene, UnusableError
 from compbench.generators.sources.coco.location import Location
 from compbench.generators.sources.coco.masks import Segment, paint_regions
 from compbench.generators.sources.coco.pixels import decode_photograph
@@ -35,7 +37,7 @@ class Photograph:
         return copy[1] if copy else self.key
 
     def digest(self) -> str:
-        files = [hashlib.sha256(file.read()).digest() for file in (self.file, self.panoptic_file) if file]
+        files = [hashlib.sha256(content).digest() for content in (self._image, self._panoptic) if content is not None]
         # The same whatever the order of the annotations, or the white space in them.
         masks = sorted(
             (label, is_thing, str(mask).encode() if isinstance(mask, int) else b"".join(mask.split()))
@@ -44,10 +46,10 @@ class Photograph:
         return digest(files, masks, self.entry.width, self.entry.height, self.group, self._credit)
 
     def load(self) -> Scene:
-        image, shape = decode_photograph(self.file.read(), (self.entry.width, self.entry.height), self.size)
-        panoptic = (
-            decode_photograph(self.panoptic_file.read(), (None, None), None).image if self.panoptic_file else None
-        )
+        if self._image is None:
+            raise UnusableError("its coco_url no longer exists")
+        image, shape = decode_photograph(self._image, (self.entry.width, self.entry.height), self.size)
+        panoptic = None if self._panoptic is None else decode_photograph(self._panoptic, (None, None), None).image
         return Scene(
             image,
             paint_regions(self.segments, self.background, shape, panoptic, self.size),
@@ -56,6 +58,18 @@ class Photograph:
             self._credit,
             is_photograph=True,
         )
+
+    @cached_property
+    def _image(self) -> bytes | None:
+        """The file is read once, so that the digest is of the very bytes that the scene is made from."""
+        try:
+            return self.file.read()
+        except NotFoundError:
+            return None
+
+    @cached_property
+    def _panoptic(self) -> bytes | None:
+        return self.panoptic_file.read() if self.panoptic_file else None
 
     @property
     def _credit(self) -> dict[str, str | None]:

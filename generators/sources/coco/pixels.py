@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -26,6 +27,17 @@ warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  
 class Decoded(NamedTuple):
     image: Image
     annotated_shape: tuple[int, int]
+
+
+def is_image(path: Path) -> bool:
+    """Check whether a file exists and starts as an image does."""
+    try:
+        PIL.Image.open(path, formats=FORMATS).close()
+    except PIL.Image.DecompressionBombError:
+        return True
+    except OSError:
+        return False
+    return True
 
 
 def decode_photograph(content: bytes, stated: tuple[int | None, int | None], size: int | None) -> Decoded:
