@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.answers import ANSWERS_FILE, AnswerKey, Answers, parse_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.files import PathLike, checksum, content_checksum
+from compbench.benchmark.files import PathLike, read_checked
 from compbench.benchmark.folds import Folds
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.manifest import SPLITS, Manifest, Split, read_manifest
@@ -79,7 +79,7 @@ class Dataset:
         labels = self.answer_key().labels if self.manifest.is_private else self._read_checked(ANSWERS_FILE).decode()
         answers = parse_answers(self.grid, labels)
         if answers.ids != self.test_ids:
-            raise _damaged(self.folder / index_file("test"))
+            raise self._damaged(self.folder / index_file("test"))
         return answers
 
     def answer_key(self) -> AnswerKey:
@@ -88,9 +88,9 @@ class Dataset:
                 f"{self.name} has a private test, and its answer key is not at {self.key_file}. "
                 "Only its host can score it; if that is you, put the key there or pass it with --key."
             )
-        if checksum(self.key_file) != self.manifest.answer_key_sha256:
+        if (content := read_checked(self.key_file, self.manifest.answer_key_sha256)) is None:
             raise CompbenchError(f"{self.key_file} is not the answer key of {self.folder}, or it has been changed.")
-        return msgspec.json.decode(self.key_file.read_bytes(), type=AnswerKey)
+        return msgspec.json.decode(content, type=AnswerKey)
 
     def pairs(self, split: Split) -> "Pairs":
         """All the pairs of a split, with the cells mixed. `test` is in the order of its shards."""
@@ -101,7 +101,7 @@ class Dataset:
         shards = tuple(self.folder / shard.path for shard in self.manifest.shards)
         for path, shard in zip(shards, self.manifest.shards, strict=True):
             if shard.split == split and (not path.is_file() or path.stat().st_size != shard.bytes):
-                raise _damaged(path)
+                raise self._damaged(path)
         return Pairs(self.grid, shards, self._test_index if split == "test" else self._index(split))
 
     def fold_name(self, given: str) -> str:
@@ -139,18 +139,18 @@ class Dataset:
         return index
 
     def _read_checked(self, name: str) -> bytes:
-        path = self.folder / name
-        content = path.read_bytes() if path.is_file() else b""
-        if content_checksum(content) != self.manifest.files.get(name):
-            raise _damaged(path)
+        if (content := read_checked(self.folder / name, self.manifest.files.get(name))) is None:
+            raise self._damaged(self.folder / name)
         return content
 
-
-def _damaged(path: Path) -> CompbenchError:
-    return CompbenchError(
-        f"{path} is missing or is not what the manifest records. "
-        "Restore it, or run `compbench generate` again with --overwrite."
-    )
+    def _damaged(self, path: Path) -> CompbenchError:
+        advice = "Restore it, or run the `compbench generate` command that made it again, with --overwrite."
+        if self.manifest.is_private:
+            advice = (
+                "Get it from the host again. If you are the host, run the `compbench generate` command that made it "
+                "again, with --overwrite: that rebuilds it from its answer key, so entries stay valid."
+            )
+        return CompbenchError(f"{path} is missing or is not what the manifest records. {advice}")
 
 
 def open_dataset(folder: PathLike, key: PathLike | None = None) -> Dataset:

@@ -17,6 +17,8 @@ PathLike = str | os.PathLike[str]
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
+_TEXT_SUFFIXES = ".csv", ".json", ".md"
+
 
 def check_output(path: Path, overwrite: bool, is_replaceable: Callable[[Path], bool] = lambda _: False) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would destroy a user's file.
@@ -64,6 +66,24 @@ def pretty_json(value: object) -> bytes:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_checked(path: Path, sha256: str | None) -> bytes | None:
+    """Return a small file's content if it has this checksum, and None if it is missing or has changed.
+
+    Git on Windows checks text files out with CRLF line ends. That is undone here, and does not count as a change.
+    """
+    if not path.is_file():
+        return None
+    stored = path.read_bytes()
+    return next((each for each in (stored, stored.replace(b"\r\n", b"\n")) if content_checksum(each) == sha256), None)
+
+
+def has_checksum(path: Path, sha256: str) -> bool:
+    """Check that a file of any size exists and has this checksum, as `read_checked` does."""
+    if path.suffix in _TEXT_SUFFIXES:
+        return read_checked(path, sha256) is not None
+    return path.is_file() and checksum(path) == sha256
 
 
 def content_checksum(content: bytes | memoryview) -> str:

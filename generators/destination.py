@@ -1,5 +1,9 @@
 """The folder that a dataset goes to. It changes only when the new data is whole."""
 
+import filecmp
+import itertools
+import logging
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,9 +11,18 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from compbench.benchmark.answers import ANSWERS_FILE
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import remove_temporaries
-from compbench.benchmark.manifest import MANIFEST_FILE, Manifest, read_manifest
+from compbench.benchmark.files import has_checksum, remove_temporaries
+from compbench.benchmark.manifest import MANIFEST_FILE, SPLITS, Manifest, read_manifest
+from compbench.benchmark.samples import index_file
+
+EDITABLE_FILES = ("README.md", "croissant.json")
+"""The files that describe a dataset. Users may edit them, and no loader or score depends on their checksums."""
+
+_SHARD_PATH = re.compile(rf"({'|'.join(SPLITS)})/([^/]+/)?\d{{5}}-of-\d{{5}}\.(tar|parquet)")
+
+logger = logging.getLogger(__name__)
 
 
 class Destination:
@@ -27,7 +40,19 @@ class Destination:
         return self.folder.exists() and any(self.folder.iterdir())
 
     def manifest(self) -> Manifest | None:
-        return read_manifest(self.folder) if (self.folder / MANIFEST_FILE).exists() else None
+        """Return the manifest of the dataset in the folder, or None if it is missing or damaged."""
+        try:
+            return read_manifest(self.folder)
+        except CompbenchError:
+            return None
+
+    def is_intact(self) -> bool:
+        """Check that the folder has every file of its manifest, and that only the editable ones have changed."""
+        manifest = self.manifest()
+        return manifest is not None and all(
+            (self.folder / name).is_file() if name in EDITABLE_FILES else has_checksum(self.folder / name, sha256)
+            for name, sha256 in manifest.checksums.items()
+        )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -48,10 +73,10 @@ class Destination:
             lock.release()
 
     def publish(self) -> None:
-        """Swap the draft in. Whatever else the user keeps in the folder goes along with it."""
+        """Swap the draft in. The user's own files in the folder, and their edits to the card, go along with it."""
         remove_temporaries(self.draft)  # A killed cluster worker leaves its half-written shard behind.
         if self.is_occupied:
-            self._copy_foreign_files()
+            self._copy_users_files()
             self.folder.rename(self._replaced)
         self._move_in(self.draft)
         self.discard_work()
@@ -64,9 +89,9 @@ class Destination:
             self.folder.rmdir()
         source.rename(self.folder)
 
-    def _copy_foreign_files(self) -> None:
-        old = self.manifest()
-        ours = {self.folder / name for name in (*old.checksums, MANIFEST_FILE)} if old else set()
+    def _copy_users_files(self) -> None:
+        generated = self._generated_files()
+        ours = {self.folder / name for name in generated}
         our_folders = {parent for path in ours for parent in path.parents}
         for path in sorted(self.folder.rglob("*")):
             if path in ours or path in our_folders:
@@ -79,6 +104,28 @@ class Destination:
             else:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(path, copy, follow_symlinks=False)
+        for name in generated.keys() & EDITABLE_FILES:
+            self._keep_if_edited(self.folder / name, generated[name])
+
+    def _generated_files(self) -> dict[str, str]:
+        """Return the files that compbench wrote into the folder, with their checksums where those are known."""
+        if manifest := self.manifest():
+            return manifest.checksums | {MANIFEST_FILE: ""}
+        # The manifest is damaged, or this is no dataset at all. Only a dataset has shards with these names.
+        paths = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*"))
+        shards = list(filter(_SHARD_PATH.fullmatch, paths))
+        others = [MANIFEST_FILE, ANSWERS_FILE, "preview.png", *EDITABLE_FILES, *map(index_file, SPLITS)]
+        return dict.fromkeys(shards + others, "") if shards else {}
+
+    def _keep_if_edited(self, path: Path, sha256: str) -> None:
+        """The new card has to describe the new files, so an edited one is kept under another name."""
+        if not path.is_file() or has_checksum(path, sha256) or filecmp.cmp(path, self.draft / path.name, shallow=False):
+            return
+        numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        names = (f"{path.stem}.edited{number}{path.suffix}" for number in numbers)
+        copy = next(self.draft / name for name in names if not (self.draft / name).exists())
+        shutil.copy2(path, copy)
+        logger.warning("%s had been edited. That version is kept beside the new one, as %s.", path, copy.name)
 
 
 def _remove(folder: Path) -> None:

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from compbench.benchmark.answers import AnswerKey
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.executor import Executor
-from compbench.benchmark.files import NO_ROOM, PathLike, checksum
-from compbench.benchmark.manifest import Manifest, Storage
+from compbench.benchmark.files import NO_ROOM, PathLike
+from compbench.benchmark.manifest import MANIFEST_FILE, Storage
 from compbench.benchmark.workers import GO_ON
 from compbench.generators.assembly import assemble
 from compbench.generators.destination import Destination
 from compbench.generators.privacy import secret_seed
+from compbench.generators.rebuilding import changed_keys, check_rebuilt, find_key
 from compbench.generators.recipe import GENERATOR_VERSION, Recipe
 from compbench.generators.recipe_files import load_recipe
 from compbench.generators.scene import Input
@@ -35,13 +37,24 @@ def generate(
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
+    key: PathLike | None = None,
+    new_secret: bool = False,
 ) -> Dataset:
-    """Build the dataset `out/<recipe's name>`, or go on with an interrupted build of it.
+    """Build the dataset `out/<recipe's name>`, or resume an interrupted build. A finished dataset is left as it is.
 
-    `recipe` is a built-in name, a TOML file, or what `load_recipe` gives, which is also the way to change the number
-    of scenes, the seed or the image size. `input` is a local copy of the source's files, in place of any that the
-    recipe names; with neither, they are downloaded. `scheduler` is the address of a Dask cluster to use in place of
-    `workers` local processes. A finished dataset is returned as it is.
+    Args:
+        recipe: A built-in name, a TOML file, or the result of `load_recipe`, which can also change the number of
+            scenes, the seed and the image size.
+        out: The folder that holds the datasets.
+        input: A local copy of the source's files, in place of any that the recipe names. With neither, the official
+            files are downloaded.
+        fetch_images: Download the photographs that `input` lacks from their `coco_url`.
+        storage: The format of the shards, "webdataset" or "parquet".
+        overwrite: Replace a dataset that is already there.
+        workers: The number of local processes. The default is one for each core.
+        scheduler: The address of a Dask scheduler, to use in place of local processes.
+        key: The answer key to rebuild a private dataset from, or a folder of keys. The default is `out/answer-keys`.
+        new_secret: Start a new private challenge even though an earlier one has a key.
     """
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)
@@ -51,29 +64,45 @@ def generate(
         raise CompbenchError(f"the input {input} does not exist.")
     if storage not in SUFFIXES:
         raise CompbenchError(unknown_name("storage", storage, SUFFIXES))
-    executor = Executor(workers, scheduler)
-    folder = Path(out) / recipe.name
+    if (key or new_secret) and not recipe.private_test:
+        raise CompbenchError("--key and --new-secret apply only to a private test. Add --private-test.")
+    if key and new_secret:
+        raise CompbenchError("--key rebuilds an earlier challenge, and --new-secret starts another. Give only one.")
+    executor, folder = Executor(workers, scheduler), Path(out) / recipe.name
     destination = Destination(folder)
     try:
         with destination.claimed():
             if destination.is_occupied and not overwrite:
-                if difference := _difference(destination, recipe, given, storage):
+                difference = "is not empty" if new_secret else _difference(destination, recipe, given, storage, key)
+                if difference:
                     raise CompbenchError(f"{folder} {difference}. Pass --overwrite to replace it, or another --out.")
                 logger.info("%s is up to date.", folder)
                 destination.discard_work()
-                return open_dataset(folder)
-            with executor.start([destination.spool], partial(_check_plugins, recipe, recipe.to_dict())) as pool:
-                if recipe.private_test:
-                    recipe = msgspec.structs.replace(recipe, seed=secret_seed(destination.secret))
-                spool = Spool(destination.spool, recipe)
-                selection = select_scenes(recipe.settings.open(recipe, given), spool, pool)
-                assemble(selection, spool, destination, storage, pool)
-            destination.publish()
+            else:
+                may_have_key = recipe.private_test and not new_secret
+                earlier = find_key(recipe, destination, Path(key) if key else None) if may_have_key else None
+                _build(recipe, given, storage, destination, executor, earlier)
     except OSError as error:
         if error.errno in NO_ROOM:
             raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
         raise
-    return open_dataset(folder)
+    return open_dataset(folder, key)
+
+
+def _build(
+    recipe: Recipe, given: Input, storage: Storage, destination: Destination, executor: Executor, key: AnswerKey | None
+) -> None:
+    with executor.start([destination.spool], partial(_check_plugins, recipe, recipe.to_dict())) as workers:
+        if key:
+            logger.info("Rebuilding %s from its answer key.", recipe.name)
+        if recipe.private_test:
+            recipe = msgspec.structs.replace(recipe, seed=key.seed if key else secret_seed(destination.secret))
+        spool = Spool(destination.spool, recipe)
+        selection = select_scenes(recipe.settings.open(recipe, given), spool, workers)
+        if key:
+            check_rebuilt(key, selection.fingerprint(recipe))
+        assemble(selection, spool, destination, storage, workers)
+    destination.publish()
 
 
 def _check_plugins(recipe: Recipe, expected: object) -> None:
@@ -86,28 +115,25 @@ def _check_plugins(recipe: Recipe, expected: object) -> None:
         raise CompbenchError("a Dask worker has another version of a plugin. Install one version on all.")
 
 
-def _difference(destination: Destination, recipe: Recipe, given: Input, storage: Storage) -> str | None:
-    """How the folder's content differs from what was asked for, if it does."""
+def _difference(
+    destination: Destination, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None
+) -> str | None:
+    """Say how the folder's content differs from what was asked for, if it does."""
     manifest = destination.manifest()
+    if manifest is None and (destination.folder / MANIFEST_FILE).exists():
+        return f"has a {MANIFEST_FILE} that is damaged, or that a later release wrote"
     if manifest is None:
         return "is not empty, and is not a finished dataset"
-    asked = recipe.to_dict()
-    if changed := sorted(key for key in asked | manifest.recipe if asked.get(key) != manifest.recipe.get(key)):
-        return f"was made from another recipe (it differs in: {', '.join(changed)})"
+    if changed := changed_keys(recipe, manifest.recipe):
+        return f"was made from another recipe (it differs in: {', '.join(sorted(changed))})"
     if manifest.generator_version != GENERATOR_VERSION:
         return "was made by another version of the generator"
     if manifest.storage != storage:
         return f"is stored as {manifest.storage}"
-    if not _is_whole(destination.folder, manifest):
-        return "has missing or damaged files"
+    if not destination.is_intact():
+        return "has missing or damaged files" + (", and can be rebuilt from its key" if recipe.private_test else "")
     if recipe.private_test:
-        recipe = msgspec.structs.replace(recipe, seed=open_dataset(destination.folder).answer_key().seed)
+        recipe = msgspec.structs.replace(recipe, seed=open_dataset(destination.folder, key).answer_key().seed)
     if not input_is_unchanged(recipe.settings.open(recipe, given), recipe, manifest):
         return "was made from other input files"
     return None
-
-
-def _is_whole(folder: Path, manifest: Manifest) -> bool:
-    return all((folder / name).is_file() for name in manifest.files) and all(
-        (folder / shard.path).is_file() and checksum(folder / shard.path) == shard.sha256 for shard in manifest.shards
-    )

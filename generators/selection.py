@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.benchmark.files import digest
 from compbench.benchmark.likeness import Lookalikes
 from compbench.benchmark.manifest import InputRecord, Manifest
 from compbench.benchmark.progress import progress_bar
@@ -36,6 +37,10 @@ class Selection:
     @property
     def input(self) -> InputRecord:
         return InputRecord(self.origin, self._tried, self._input_hash.hexdigest())
+
+    def fingerprint(self, recipe: Recipe) -> str:
+        """Return the fingerprint of the dataset that these scenes make."""
+        return digest(recipe.identity, [(scene.key, scene.digest) for scene in self.scenes])
 
     def candidates(self, supply: Supply) -> Iterator[Candidate]:
         """Pass on those that are worth a worker's time, and count the rest."""

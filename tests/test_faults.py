@@ -15,7 +15,7 @@ import pytest
 import compbench
 import inputs
 from compbench.benchmark import workers
-from helpers import COMMAND, build, cli, contents, error_of, wait_until
+from helpers import COMMAND, build, check_out_with_crlf, cli, contents, error_of, noisy, predicted, wait_until
 
 SCENES = 120
 # Runs the command line, and kills it outright just before its nth rename or removal of a folder.
@@ -195,12 +195,54 @@ def test_anything_else_replaces_a_dataset_only_with_overwrite(change, options, m
     assert contents(again(overwrite=True, **options).folder) == contents(fresh.folder) != before
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[::-1])])
-def test_a_damaged_dataset_is_not_called_finished(damage, finished):
+def test_any_damaged_file_is_noticed_and_overwrite_repairs_it(finished):
     folder, again = finished
-    damage(next(folder.glob("test/*.tar")))
-    with pytest.raises(compbench.CompbenchError, match="missing or damaged"):
+    whole = contents(folder)
+    shard = next(folder.glob("test/*.tar"))
+    for path in (shard, folder / "index/train.npy", folder / "test_labels.csv", folder / "manifest.json"):
+        content = path.read_bytes()
+        for damaged in (content[: len(content) // 2], content[::-1], b"", None):
+            path.unlink() if damaged is None else path.write_bytes(damaged)
+            with pytest.raises(compbench.CompbenchError, match=r"(damaged|not a finished dataset).*--overwrite"):
+                again()
+        path.write_bytes(content[:100])
+        assert contents(again(overwrite=True).folder) == whole
+
+
+def test_without_its_manifest_a_dataset_is_replaced_with_no_stale_shard_and_no_lost_file(finished, tmp_path):
+    folder, again = finished
+    (folder / "manifest.json").write_text("{")
+    (folder / "test/mine.tar").write_text("keep")
+    before, fresh = contents(folder), contents(build("coco", tmp_path / "a", tmp_path / "in", storage="parquet").folder)
+    kept = {
+        "test/mine.tar": "test/mine.tar",
+        "README.edited.md": "README.md",
+        "croissant.edited.json": "croissant.json",
+    }
+    after = contents(again(overwrite=True, storage="parquet").folder)
+    assert after == fresh | {new: before[old] for new, old in kept.items()}
+
+
+def test_edits_to_the_card_survive_every_overwrite(finished):
+    folder, again = finished
+    card = (folder / "README.md").read_text("utf-8")
+    for note in ("first", "second"):
+        (folder / "README.md").write_text(card + note, "utf-8")
         again()
+        again(overwrite=True)
+    cards = {path.name: path.read_text("utf-8") for path in folder.glob("*.md")}
+    assert cards == {"README.md": card, "README.edited.md": card + "first", "README.edited-2.md": card + "second"}
+
+
+def test_a_dataset_checked_out_with_crlf_is_the_same_dataset(finished):
+    folder, again = finished
+    whole, dataset = contents(folder), compbench.open_dataset(folder)
+    submission = predicted(dataset, noisy(0.7)).save(folder.parent / "entry.json")
+    expected = compbench.score(submission, folder).score
+    check_out_with_crlf(folder)
+    assert contents(folder) != whole
+    assert compbench.score(submission, again().folder).score == expected
+    assert contents(again(overwrite=True).folder) == whole
 
 
 def test_overwrite_keeps_the_users_files_and_the_old_data_until_the_new_is_whole(finished):

@@ -1,6 +1,7 @@
 """Hosting a challenge."""
 
 import csv
+import functools
 import json
 import shutil
 from unittest import mock
@@ -11,7 +12,7 @@ import pytest
 
 import compbench
 from compbench.generators.containers import read_samples
-from helpers import cli, contents, error_of
+from helpers import check_out_with_crlf, cli, contents, error_of
 
 
 def host(source, out, scenes=60, **options):
@@ -85,13 +86,53 @@ def test_verify_passes_with_and_without_the_key(hosted, handed_out):
     assert "not audited" in without.checks[-1].summary
 
 
-def test_each_challenge_has_its_own_secret_and_no_key_is_ever_replaced(source_inputs, tmp_path):
-    first = host(source_inputs["shapes3d"], tmp_path)
-    ids, before = set(first.test_ids), contents(tmp_path)
-    host(source_inputs["shapes3d"], tmp_path)
-    assert contents(tmp_path) == before
-    assert ids.isdisjoint(host(source_inputs["shapes3d"], tmp_path, overwrite=True).test_ids)
-    assert len(list(tmp_path.glob("answer-keys/*"))) == 2
+@pytest.fixture
+def challenge(hosted, source_inputs, tmp_path):
+    """A copy of the host's folder, and a function that generates it again."""
+    shutil.copytree(hosted.folder.parent, tmp_path / "host")
+    again = functools.partial(host, source_inputs["shapes3d"], tmp_path / "host", storage=hosted.manifest.storage)
+    return tmp_path / "host/shapes3d", again
+
+
+@pytest.mark.parametrize("hosted", ["webdataset"], indirect=True)
+class TestRebuilding:
+    @pytest.mark.parametrize("lost", ["index/test.npy", "manifest.json", ""])
+    def test_a_damaged_or_deleted_dataset_is_rebuilt_from_its_key(self, lost, challenge):
+        folder, again = challenge
+        before = contents(folder.parent)
+        (folder / lost).write_bytes(b"") if lost else shutil.rmtree(folder)
+        again(overwrite=bool(lost))
+        assert contents(folder.parent) == before
+
+    def test_a_rebuild_never_falls_back_to_a_new_secret(self, hosted, challenge, tmp_path):
+        folder, again = challenge
+        (folder / "index/test.npy").unlink()
+        with pytest.raises(compbench.CompbenchError, match=r"differs in: scenes.*--new-secret"):
+            again(scenes=50, overwrite=True)
+        keys = shutil.move(folder.parent / "answer-keys", tmp_path / "safe")
+        with pytest.raises(compbench.CompbenchError, match=r"only from its answer key.*--new-secret"):
+            again(overwrite=True)
+        (folder / "manifest.json").unlink()
+        with pytest.raises(compbench.CompbenchError, match=r"do not give the dataset.*--new-secret"):
+            again(scenes=50, overwrite=True, key=keys)
+        assert contents(again(overwrite=True, key=keys).folder) == contents(hosted.folder)
+
+    @pytest.mark.parametrize("options", [{"new_secret": True}, {"scenes": 50}])
+    def test_a_new_challenge_has_its_own_secret_and_replaces_no_key(self, options, hosted, challenge):
+        folder, again = challenge
+        assert set(hosted.test_ids).isdisjoint(again(overwrite=True, **options).test_ids)
+        keys = contents(folder.parent / "answer-keys")
+        assert contents(hosted.key_file.parent).items() < keys.items()
+        shutil.rmtree(folder)
+        with pytest.raises(compbench.CompbenchError, match="several keys"):
+            again()
+
+    def test_a_key_checked_out_with_crlf_still_opens_its_dataset(self, hosted, challenge):
+        folder, again = challenge
+        check_out_with_crlf(folder.parent)
+        before = contents(folder.parent)
+        assert again().answers.cells.tolist() == hosted.answers.cells.tolist()
+        assert contents(folder.parent) == before
 
 
 def test_a_seed_or_too_few_scenes_are_refused(source_inputs, tmp_path):

@@ -32,6 +32,12 @@ def generate(
     private_test: Annotated[
         bool, Option("--private-test", help="Hide the test labels, and write an answer key beside the dataset.")
     ] = False,
+    key: Annotated[
+        Path | None, Option(help="The answer key to rebuild a private test from, if it is not in OUT/answer-keys.")
+    ] = None,
+    new_secret: Annotated[
+        bool, Option("--new-secret", help="Start a new private test, even though an earlier one has a key.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a dataset that is already there.")] = False,
     workers: Annotated[int | None, Option(help="How many processes. By default, one for each core.")] = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
@@ -53,6 +59,8 @@ def generate(
             overwrite=overwrite,
             workers=workers,
             scheduler=scheduler,
+            key=key,
+            new_secret=new_secret,
         )
         print(reports.describe_dataset(dataset), flush=True)
 
