@@ -5,7 +5,12 @@ from contextlib import contextmanager
 
 from compbench.benchmark.errors import CompbenchError
 
-_EXTRA_OF = {"torch": "baselines", "transformers": "baselines", "dask": "distributed", "distributed": "distributed"}
+_EXTRA_OF = {
+    **dict.fromkeys(("safetensors", "torch", "transformers"), "baselines"),
+    **dict.fromkeys(("dask", "distributed"), "distributed"),
+    "open_clip": "open-clip",
+    "timm": "timm",
+}
 
 
 @contextmanager
