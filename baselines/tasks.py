@@ -1,27 +1,42 @@
 """What a readout is given for each fold and seed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.features import extract_features
+from compbench.baselines.extraction import extract_features
+from compbench.baselines.features import Features
 from compbench.baselines.readouts.task import Examples, Labelled, Supervision, Task
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.manifest import SPLITS
+from compbench.benchmark.manifest import SPLITS, Split
 from compbench.benchmark.submission import MAX_FITS
 
 
-def make_tasks(
-    dataset: Dataset, encoder: Encoder, supervision: Supervision, seeds: int, folds: Iterable[str] | None
-) -> Iterator[tuple[str, Task]]:
-    """Each with its fold's name. A task is the same whichever others are asked for."""
+def check_fits(dataset: Dataset, seeds: int, folds: Iterable[str] | None) -> list[str]:
+    """Refuse a bad number of seeds or an unknown fold, and return the folds' names in the dataset's order."""
     most = MAX_FITS // len(dataset.held_out)
     if not 1 <= seeds <= most:
         raise CompbenchError(f"the number of seeds must be from 1 to {most:,}, not {seeds}.")
     wanted = set(map(dataset.fold_name, folds or dataset.held_out))
-    grid, features = dataset.grid, extract_features(dataset, encoder)
+    return [name for name in dataset.held_out if name in wanted]
+
+
+def make_tasks(
+    dataset: Dataset,
+    encoder: Encoder,
+    supervision: Supervision,
+    seeds: int,
+    folds: Iterable[str] | None,
+    features: Mapping[Split, Features] | None = None,
+) -> Iterator[tuple[str, Task]]:
+    """Yield each task with its fold's name. A task is the same whichever others are asked for.
+
+    Without `features`, those of the encoder's chosen layer are extracted.
+    """
+    wanted = check_fits(dataset, seeds, folds)
+    grid, features = dataset.grid, features or extract_features(dataset, encoder)
     labelled = {split: dataset.pairs(split) for split in SPLITS if split != "test"}
     cells = {split: pairs.cells for split, pairs in labelled.items()}
     test = Examples(features["test"], np.arange(dataset.manifest.pairs["test"]))

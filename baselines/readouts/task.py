@@ -26,10 +26,10 @@ class Examples:
         return len(self.positions)
 
     def tokens(self, which: slice | NDArray[np.intp]) -> tuple[Tensor, Tensor]:
-        """The source's and the edit's tokens, as float32 of shape (pairs, patches, channels)."""
+        """The encoder's tokens of the source and the edit, as float32 of shape (pairs, patches, channels)."""
         positions = self.positions[which]
         source, edited = self.features.source_rows[positions], self.features.edited_rows[positions]
-        return self.features.read(source).float(), self.features.read(edited).float()
+        return self.features.read_unscaled(source), self.features.read_unscaled(edited)
 
     def images(self, number: int) -> tuple[Image, Image]:
         """One pair's source and edit, as RGB arrays."""
@@ -66,6 +66,12 @@ class Prediction(NamedTuple):
 
 
 class Readout(Protocol):
+    """Predicts the support and the operation of each test pair from frozen tokens.
+
+    Two attributes are optional. `depth` is the fraction of the encoder's layers after which tokens are read when no
+    layer is chosen; without it, that is the last layer. `is_control = True` marks the entry as a control.
+    """
+
     @property
     def name(self) -> str: ...
 

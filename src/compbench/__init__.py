@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from compbench.baselines.readouts.task import Readout as Readout
     from compbench.baselines.readouts.task import Task as Task
     from compbench.baselines.retrieval.readout import Retrieval as Retrieval
-    from compbench.baselines.running import run as run
     from compbench.baselines.simple import simple_baselines as simple_baselines
     from compbench.baselines.slots.evaluation import evaluate_slots as evaluate_slots
     from compbench.benchmark.dataset import Dataset as Dataset
@@ -54,6 +53,7 @@ if TYPE_CHECKING:
     from compbench.leaderboard.ranking import rank as rank
     from compbench.leaderboard.site import write_report as write_report
     from compbench.leaderboard.site import write_site as write_site
+    from compbench.running import run as run
 
 __version__ = "0.2.0"
 
@@ -64,7 +64,7 @@ _EXPORTS = {
     "baselines.pretraining.training": ["pretrain"],
     "baselines.readouts.task": ["Prediction", "Readout", "Task"],
     "baselines.retrieval.readout": ["Retrieval"],
-    "baselines.running": ["run"],
+    "running": ["run"],
     "baselines.simple": ["simple_baselines"],
     "baselines.slots.evaluation": ["evaluate_slots"],
     "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 import compbench
+from compbench.baselines.names import gigabytes
 from compbench.benchmark.errors import CompbenchError
 from compbench.cli import reports
 from compbench.cli.options import AsJson, Data
@@ -135,12 +136,19 @@ def pretrain(
     print(f"{reports.describe_pretraining(made)}\n\nUse it with: --encoder {folder}")
 
 
-def cache(clear: Annotated[bool, Option("--clear", help="Delete all cached features.")] = False) -> None:
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete the cached features.")] = False,
+    encoder: Annotated[str | None, Option(help="With --clear: only those of this encoder name or model id.")] = None,
+) -> None:
     """Show the cached features, or delete them."""
     if clear:
-        print(f"Freed {reports.gigabytes(compbench.clear_features())}.")
+        print(f"Freed {gigabytes(compbench.clear_features(encoder))}.")
+    elif encoder is not None:
+        raise CompbenchError("--encoder is for --clear.")
     else:
-        print(reports.describe_cache(compbench.cached_features()))
+        from compbench.cli.cache_report import describe_cache
+
+        print(describe_cache(compbench.cached_features()))
 
 
 def _file_name(text: str) -> str:
