@@ -8,9 +8,12 @@ import msgspec
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.folds import Folds
 from compbench.benchmark.grid import Grid
+from compbench.benchmark.samples import Member, stored_members
 
+# A dataset has the lowest format that can hold it, so that older releases read all that they can read correctly.
 PLAIN_FORMAT = 1
-FORMAT = 2  # Only a dataset with folds of its own needs it. A reader of format 1 would get those folds wrong.
+FOLDS_FORMAT = 2  # Adds folds other than one for each cell.
+FORMAT = 3  # Adds the edited image's regions, distractor edits and viewpoint shifts.
 MANIFEST_FILE = "manifest.json"
 
 Split = Literal["train", "validation", "test"]
@@ -74,6 +77,19 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return bool(self.recipe.get("random_split"))
 
     @property
+    def has_distractors(self) -> bool:
+        return bool(self.recipe.get("distractor_edits"))
+
+    @property
+    def has_shifts(self) -> bool:
+        return bool(self.recipe.get("viewpoint_shift"))
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        """What each pair stores, besides its labels."""
+        return stored_members(self.format > FOLDS_FORMAT, self.has_distractors)
+
+    @property
     def held_out(self) -> Folds:
         grid = self.grid
         folds = self.folds or {cell: (cell,) for cell in grid.cells}
@@ -110,7 +126,7 @@ def read_manifest(folder: Path) -> Manifest:
     content = path.read_bytes()
     try:
         found = msgspec.json.decode(content, type=_Versioned).format
-        if found not in (PLAIN_FORMAT, FORMAT):
+        if not PLAIN_FORMAT <= found <= FORMAT:
             raise CompbenchError(
                 f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade compbench."
             )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.images import Image, Regions, decode_image, decode_regions, outline_mask
-from compbench.benchmark.samples import HIDDEN, IMAGE_MEMBERS, Index, Member, read_members
+from compbench.benchmark.samples import HIDDEN, Index, Member, indexed_members, read_members
 
 DECODE_THREADS = 4
 PAIRS_PER_DECODE = 8
@@ -84,10 +84,14 @@ class Pairs(Sequence[Pair]):
         return f"{metadata['url']}, {metadata['license']}" if metadata.get("url") else ""
 
     def edited_regions(self, position: int) -> Regions:
-        """The regions after the edit. Where a changed object's outline meets another region, that one is kept."""
+        """The regions of the edited image, numbered like `Pair.regions`. In a private test they are all 0."""
+        if self.entries[position]["cell"] == HIDDEN:
+            return self[position].regions
+        if "edited_regions.png" in indexed_members(self.entries):
+            return decode_regions(self.stored(position, "edited_regions.png")[0])
         regions = decode_regions(self.stored(position, "regions.png")[0])
         metadata = self.metadata(position)
-        if metadata["edit"] == "geometry":
+        if metadata["edit"] == "geometry":  # Formats 1 and 2 store only the outline of an object after its edit.
             label = self.grid.supports.index(metadata["support"]) + 1
             regions[regions == label] = 0
             regions[outline_mask(metadata["outline"], len(regions)) > regions] = label
@@ -113,7 +117,7 @@ class Pairs(Sequence[Pair]):
         if isinstance(position, slice):
             return self.select(position)
         entry = self.entries[position]
-        source, edited, regions = self.stored(position, *IMAGE_MEMBERS)
+        source, edited, regions = self.stored(position, "source.png", "edited.png", "regions.png")
         common = entry["id"].decode(), decode_image(source), decode_image(edited)
         if entry["cell"] == HIDDEN:
             return Pair(*common, np.zeros(common[1].shape[:2], np.uint8), HIDDEN, HIDDEN)

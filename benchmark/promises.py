@@ -7,6 +7,7 @@ import cv2
 from compbench.benchmark.images import Image, Mask, as_uint8
 
 MIN_REGION_SHARE = 0.01
+MIN_SHARE_AFTER_EDIT = 0.25  # Of the least region share, as an edit may shrink its object.
 MIN_CHANGE = 8.0  # of 255
 MATERIAL_REACH_PX = 2
 SHADOW_BLUR = 0.012  # Of the image's side: a shadow map has no sharp edge.
@@ -30,3 +31,7 @@ def rendered_reach(mask: Mask, kind: EditKind) -> Mask:
     """The pixels that rendering again may change: anti-aliasing mixes a surface into its neighbours."""
     steps = MATERIAL_REACH_PX + (round(SHADOW_BLUR * len(mask)) if kind == "geometry" else 0)
     return as_uint8(cv2.dilate(mask, _REACH, iterations=steps))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"

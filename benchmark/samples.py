@@ -3,34 +3,51 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.manifest import Split
-
-Member = Literal["source.png", "edited.png", "regions.png", "json"]
-IMAGE_MEMBERS: tuple[Member, ...] = ("source.png", "edited.png", "regions.png")
-MEMBERS: tuple[Member, ...] = (*IMAGE_MEMBERS, "json")
+Member = Literal["source.png", "edited.png", "regions.png", "json", "edited_regions.png", "distractor.png"]
+MEMBERS: tuple[Member, ...] = get_args(Member)
+"""In the order of the index. A dataset stores the first four, five or six."""
+BASIC_MEMBERS = MEMBERS[:4]
+LABEL_MEMBERS = ("support.cls", "operation.cls")
+IN_SOURCE, IN_EDITED = 1, 2  # The bits of `distractor.png`.
 ID_LENGTH = 17
 HIDDEN = -1  # The label of a pair in a private test.
 PARQUET_GROUP_ROWS = 8  # A random read costs one whole row group.
 
-INDEX_ROW = np.dtype(
-    [
-        ("id", f"S{ID_LENGTH}"),
-        ("scene", "<u4"),
-        ("cell", "<i2"),
-        ("shard", "<u4"),  # Its place in the manifest's list.
-        ("row", "<u4"),
-        ("spans", "<u4", (len(MEMBERS), 2)),  # The offset and length of each member in a tar.
-    ]
-)
 Index = NDArray[np.void]
 
 
-def index_file(split: Split) -> str:
+def stored_members(edited_regions: bool, distractor: bool) -> tuple[Member, ...]:
+    """The members that each pair of a dataset has, besides its labels."""
+    return MEMBERS if distractor else MEMBERS[:-1] if edited_regions else BASIC_MEMBERS
+
+
+def image_members(members: Sequence[Member]) -> list[str]:
+    return [name for name in members if name.endswith(".png")]
+
+
+def index_row(members: Sequence[Member]) -> np.dtype[np.void]:
+    return np.dtype(
+        [
+            ("id", f"S{ID_LENGTH}"),
+            ("scene", "<u4"),
+            ("cell", "<i2"),
+            ("shard", "<u4"),  # Its place in the manifest's list.
+            ("row", "<u4"),
+            ("spans", "<u4", (len(members), 2)),  # The offset and length of each member in a tar.
+        ]
+    )
+
+
+def indexed_members(index: Index) -> tuple[Member, ...]:
+    return MEMBERS[: index.dtype["spans"].shape[0]]
+
+
+def index_file(split: str) -> str:
     return f"index/{split}.npy"
 
 

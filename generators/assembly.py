@@ -13,9 +13,18 @@ from compbench import __version__
 from compbench.benchmark.answers import ANSWERS_FILE, KEY_FORMAT, AnswerKey, format_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import content_checksum, digest, pretty_json, write_whole
-from compbench.benchmark.manifest import FORMAT, MANIFEST_FILE, PLAIN_FORMAT, SPLITS, Manifest, Split, Storage
+from compbench.benchmark.manifest import (
+    FOLDS_FORMAT,
+    FORMAT,
+    MANIFEST_FILE,
+    PLAIN_FORMAT,
+    SPLITS,
+    Manifest,
+    Split,
+    Storage,
+)
 from compbench.benchmark.progress import progress_bar
-from compbench.benchmark.samples import HIDDEN, Index, index_file
+from compbench.benchmark.samples import BASIC_MEMBERS, HIDDEN, Index, index_file
 from compbench.benchmark.workers import Workers
 from compbench.generators.card import render_card
 from compbench.generators.croissant import describe_in_croissant
@@ -57,7 +66,7 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
     folds = {name: tuple(recipe.grid.cells[cell] for cell in cells) for name, cells in recipe.folds.items()}
     has_own_folds = recipe.held_out != 1
     manifest = Manifest(
-        format=FORMAT if has_own_folds or recipe.random_split else PLAIN_FORMAT,
+        format=_lowest_format(recipe),
         name=recipe.name,
         fingerprint=fingerprint,
         generator_version=GENERATOR_VERSION,
@@ -87,6 +96,12 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
     checksums = manifest.files | {name: content_checksum(content) for name, content in descriptions.items()}
     manifest = msgspec.structs.replace(manifest, files=dict(sorted(checksums.items())))
     write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
+
+
+def _lowest_format(recipe: Recipe) -> int:
+    if recipe.members != BASIC_MEMBERS:
+        return FORMAT
+    return FOLDS_FORMAT if recipe.held_out != 1 or recipe.random_split else PLAIN_FORMAT
 
 
 def _test_labels(index: Index, splits: dict[Split, list[SceneRecord]], recipe: Recipe) -> str:

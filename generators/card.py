@@ -11,7 +11,7 @@ import yaml
 from compbench.benchmark.files import digest
 from compbench.benchmark.manifest import Manifest
 from compbench.benchmark.markup import markdown_text
-from compbench.benchmark.samples import IMAGE_MEMBERS
+from compbench.benchmark.samples import image_members
 from compbench.generators.recipe import Recipe
 from compbench.generators.shards import SUFFIXES
 
@@ -54,7 +54,7 @@ def render_card(manifest: Manifest, sheet_name: str, recipe: Recipe) -> str:
     )
     environment.filters |= {"plain": markdown_text, "count": "{:,}".format}
     template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
-    operations = {name: (recipe.edit_kind(name), kind.summary) for name, kind in recipe.operation_types.items()}
+    operations = {name: (recipe.edit_kind(name), recipe.summary(name)) for name in recipe.operations}
     body = template.render(
         manifest=manifest, recipe=manifest.recipe, sheet=sheet, common=common_texts(), operations=operations
     )
@@ -100,7 +100,7 @@ def _features(manifest: Manifest) -> list[dict[str, Any]]:
         return {"class_label": {"names": {str(index): name for index, name in enumerate(values)}}}
 
     types: dict[str, object] = {
-        **dict.fromkeys(map(str, IMAGE_MEMBERS), "image"),
+        **dict.fromkeys(image_members(manifest.members), "image"),
         "support.cls": labels(manifest.supports),
         "operation.cls": labels(manifest.operations),
         "json": "json",

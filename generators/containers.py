@@ -3,21 +3,19 @@
 import io
 import itertools
 import tarfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from compbench.benchmark.samples import IMAGE_MEMBERS, MEMBERS, PARQUET_GROUP_ROWS
-
-LABEL_MEMBERS = ("support.cls", "operation.cls")
+from compbench.benchmark.samples import LABEL_MEMBERS, PARQUET_GROUP_ROWS, Member, image_members
 
 Sample = tuple[str, Mapping[str, bytes | memoryview]]
 """A pair's id, and its members by name. A label is a number in ASCII."""
 
 Spans = list[tuple[int, int]]
-"""The offset and length of each of `MEMBERS` in a tar."""
+"""The offset and length of each indexed member in a tar."""
 
 
-def write_tar(path: Path, samples: Iterable[Sample]) -> list[Spans]:
+def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) -> list[Spans]:
     """A bare `TarInfo` has no time and no owner, so the same samples give the same bytes."""
     spans = []
     with tarfile.TarFile(path, "w", format=tarfile.USTAR_FORMAT, copybufsize=2**22) as tar:
@@ -28,23 +26,23 @@ def write_tar(path: Path, samples: Iterable[Sample]) -> list[Spans]:
                 header.size = len(content)
                 placed[name] = tar.offset + tarfile.BLOCKSIZE, header.size
                 tar.addfile(header, io.BytesIO(content))
-            spans.append([placed.get(name, (0, 0)) for name in MEMBERS])
+            spans.append([placed.get(name, (0, 0)) for name in indexed])
     return spans
 
 
-def write_parquet(path: Path, samples: Iterable[Sample], url: str) -> None:
+def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], url: str) -> None:
     """The columns are those that `load_dataset` makes of a tar."""
     import pyarrow
     import pyarrow.parquet
 
     image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
     schema = pyarrow.schema(
-        dict.fromkeys(IMAGE_MEMBERS, image)
+        dict.fromkeys(image_members(indexed), image)
         | dict.fromkeys(LABEL_MEMBERS, pyarrow.int64())
         | dict.fromkeys(("json", "__key__", "__url__"), pyarrow.string())
     )
     rows = (
-        {name: {"bytes": bytes(members[name])} for name in IMAGE_MEMBERS if name in members}
+        {name: {"bytes": bytes(members[name])} for name in image_members(indexed) if name in members}
         | {name: int(members[name]) for name in LABEL_MEMBERS if name in members}
         | {"json": str(members["json"], "utf-8"), "__key__": pair_id, "__url__": url}
         for pair_id, members in samples

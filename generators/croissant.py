@@ -4,9 +4,8 @@ from typing import Any
 
 from compbench.benchmark.answers import ANSWER_COLUMNS, ANSWERS_FILE
 from compbench.benchmark.manifest import Manifest
-from compbench.benchmark.samples import IMAGE_MEMBERS
+from compbench.benchmark.samples import LABEL_MEMBERS, image_members
 from compbench.generators.card import common_texts, datasheet
-from compbench.generators.containers import LABEL_MEMBERS
 
 Json = dict[str, Any]
 
@@ -30,14 +29,14 @@ _CONTEXT = {
     **{term: f"cr:{term}" for term in _TERMS.split()},
 }
 _MEDIA_TYPES = {"webdataset": "application/x-tar", "parquet": "application/x-parquet"}
-_MEMBER_TYPES = dict.fromkeys(IMAGE_MEMBERS, "sc:ImageObject") | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
+_IMAGE = "sc:ImageObject"
 
 
 def describe_in_croissant(manifest: Manifest, sheet_name: str) -> Json:
     """It has no date, so that the same recipe gives the same bytes."""
     sheet, common = datasheet(sheet_name), common_texts()
     files = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
-    file_sets, record_sets = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns()
+    file_sets, record_sets = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns(manifest)
     if not manifest.is_private:
         files.append(_file(ANSWERS_FILE, "text/csv", manifest.files[ANSWERS_FILE]))
         answers = {"fileObject": {"@id": ANSWERS_FILE}}
@@ -97,13 +96,17 @@ def _record_set(name: str, fields: dict[str, tuple[str, Json]]) -> Json:
     }
 
 
+def _member_types(manifest: Manifest) -> dict[str, str]:
+    return dict.fromkeys(image_members(manifest.members), _IMAGE) | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
+
+
 def _tar_members(manifest: Manifest) -> tuple[list[Json], list[Json]]:
     """A record set for each member, all keyed by the pair's id."""
     within = {"containedIn": [{"@id": shard.path} for shard in manifest.shards]}
     file_sets, record_sets = [], []
-    for member, data_type in _MEMBER_TYPES.items():
+    for member, data_type in _member_types(manifest).items():
         name = member.partition(".")[0]
-        media_type = "image/png" if member in IMAGE_MEMBERS else "text/plain"
+        media_type = "image/png" if data_type == _IMAGE else "text/plain"
         file_sets.append(_file_set(f"{name}_files", media_type, f"*.{member}") | within)
         files = {"fileSet": {"@id": f"{name}_files"}}
         pair_id = files | {"extract": {"fileProperty": "filename"}, "transform": {"regex": r"^([^.]+)\..*$"}}
@@ -112,12 +115,12 @@ def _tar_members(manifest: Manifest) -> tuple[list[Json], list[Json]]:
     return file_sets, record_sets
 
 
-def _parquet_columns() -> tuple[list[Json], list[Json]]:
+def _parquet_columns(manifest: Manifest) -> tuple[list[Json], list[Json]]:
     shards = {"fileSet": {"@id": "shards"}}
     fields = {"id": ("sc:Text", shards | {"extract": {"column": "__key__"}})}
-    for member, data_type in _MEMBER_TYPES.items():
+    for member, data_type in _member_types(manifest).items():
         source: Json = shards | {"extract": {"column": member}}
-        if member in IMAGE_MEMBERS:
+        if data_type == _IMAGE:
             source["transform"] = {"jsonPath": "bytes"}
         fields[member.partition(".")[0]] = data_type, source
     return [_file_set("shards", _MEDIA_TYPES["parquet"], "**/*.parquet")], [_record_set("pairs", fields)]

@@ -1,88 +1,72 @@
-"""From a scene to its edits, one for each cell."""
+"""From a scene to its edited images, one for each cell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 
-from compbench.benchmark.images import Image, Mask, Outline, as_uint8, outline_mask, region_mask
-from compbench.benchmark.promises import (
-    MIN_CHANGE,
-    MIN_REGION_SHARE,
-    EditKind,
-    mean_change,
-    region_share,
-    rendered_reach,
-)
-from compbench.generators.operations import Operation, Rearrangement
+from compbench.benchmark.images import Image, Mask, region_mask
+from compbench.benchmark.promises import MIN_CHANGE, mean_change, percent, region_share
+from compbench.generators.footprints import stays_in_view, visible_area
+from compbench.generators.image_shift import ImageShift
+from compbench.generators.operations import Operation
 from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Objects, Scene, UnusableError, seeded
-
-MAX_DRAWS = 200
-
-
-class Edit(NamedTuple):
-    image: Image
-    operation: Operation
-    kind: EditKind
-    outline: Outline | None
-    """Where the object is afterwards, if its geometry changed."""
+from compbench.generators.sampling import Changes, draw_changes
+from compbench.generators.scene import Edit, Frame, Scene, Shift, UnusableError
 
 
-class Footprint(NamedTuple):
-    shows: Mask
-    """Where the edit has to be visible."""
-    reach: Mask
-    """All that it may change."""
+class EditedPair(NamedTuple):
+    changes: Changes
+    frame: Frame
 
 
-def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[Edit]:
-    """Give the edits in cell order. Raises `UnusableError` at the first one that would not be visible."""
-    regions = [region_mask(scene.regions, support) for support in range(len(recipe.supports))]
-    for name, region in zip(recipe.supports, regions, strict=True):
-        if region_share(region) < MIN_REGION_SHARE:
-            raise UnusableError(f"the {name} region covers less than {MIN_REGION_SHARE:.0%} of the image")
-    for cell, cell_name in enumerate(recipe.grid.cells):
-        support, operation_index = recipe.grid.axes_of(cell)
-        kind, region = recipe.edit_kind(recipe.operations[operation_index]), regions[support]
-        operation = _draw(scene, key, cell, recipe)
-        shows, reach = footprint(kind, region, support, operation, scene.objects)
-        if kind == "pixel":
-            edited = edit_pixels(scene.image, region, operation)
+def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[EditedPair]:
+    """Give the pairs in cell order. Raises `UnusableError` at the first one whose edit would not be visible."""
+    filtered, least = recipe.settings.filter_by_pixels, recipe.settings.min_region_share
+    for support, name in enumerate(recipe.supports):
+        if filtered and region_share(region_mask(scene.regions, support)) < least:
+            raise UnusableError(f"the {name} region covers less than {percent(least)} of the image")
+    for changes in draw_changes(scene, key, recipe):
+        edits, shift = list(changes.edits.values()), changes.shift
+        if shift is None or isinstance(shift, ImageShift):
+            unshifted = _edited_frame(scene, recipe, edits, None)
+            frame = shift.apply(unshifted) if shift else unshifted
         else:
-            assert scene.stage is not None
-            # A sliver thinner than a pixel is in no mask, and would otherwise change far from the region.
-            edited = as_uint8(cv2.copyTo(scene.stage.render_edit(support, operation), reach, scene.image.copy()))
-        if mean_change(scene.image, edited, shows) < MIN_CHANGE:
-            raise UnusableError(f"{cell_name} changes its region by less than {MIN_CHANGE:g} of 255")
-        objects = scene.objects
-        outline = objects.outline(support, operation) if objects and isinstance(operation, Rearrangement) else None
-        yield Edit(edited, operation, kind, outline)
+            frame = _edited_frame(scene, recipe, edits, shift)
+            unshifted = _edited_frame(scene, recipe, edits, None) if filtered else frame
+        if filtered:
+            _require_visible(scene, recipe, changes, unshifted, frame)
+        yield EditedPair(changes, frame)
 
 
-def _draw(scene: Scene, key: str, cell: int, recipe: Recipe) -> Operation:
-    support, operation_index = recipe.grid.axes_of(cell)
-    rng = seeded(recipe.seed, key, recipe.grid.cells[cell])
-    for _ in range(MAX_DRAWS):
-        operation = recipe.draw(recipe.operations[operation_index], rng)
-        if not isinstance(operation, Rearrangement) or (scene.objects and scene.objects.allows(support, operation)):
-            return operation
-    raise UnusableError(f"there is no room for {recipe.grid.cells[cell]}")
+def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Shift | None) -> Frame:
+    """The source renders its edits and the shift, and pixel edits are then applied to the result."""
+    image, regions = scene.image, scene.regions
+    if (rendered := [edit for edit in edits if edit.kind != "pixel"]) or shift:
+        assert scene.stage is not None
+        image, regions = scene.stage.render(rendered, shift)
+    for edit in edits:
+        if edit.kind == "pixel":
+            image = edit_pixels(image, region_mask(regions, recipe.regions.index(edit.region)), edit.operation)
+    return Frame(image, regions)
 
 
-def footprint(kind: EditKind, region: Mask, support: int, operation: Operation, objects: Objects | None) -> Footprint:
-    if objects and isinstance(operation, Rearrangement):
-        size = len(region)
-        before, after = (outline_mask(objects.outline(support, each, shadow=True), size) for each in (None, operation))
-        shows = region | outline_mask(objects.outline(support, operation), size)
-        return Footprint(shows, rendered_reach(before | after, kind))
-    return Footprint(region, region if kind == "pixel" else rendered_reach(region, kind))
+def _require_visible(scene: Scene, recipe: Recipe, changes: Changes, unshifted: Frame, frame: Frame) -> None:
+    """A shift changes every pixel, so the edits are measured without it."""
+    for cell, edit in changes.edits.items():
+        number = recipe.regions.index(edit.region)
+        before, after = region_mask(scene.regions, number), region_mask(unshifted.regions, number)
+        if mean_change(scene.image, unshifted.image, visible_area(edit, before, after, scene.geometry)) < MIN_CHANGE:
+            raise UnusableError(f"{cell} changes its region by less than {MIN_CHANGE:g} of 255")
+        if not stays_in_view(edit, region_mask(frame.regions, number), recipe.settings.min_region_share):
+            raise UnusableError(f"{cell} leaves too little of its region in view")
 
 
 def edit_pixels(image: Image, region: Mask, operation: Operation) -> Image:
-    """The operation sees only the region's bounding box."""
+    """Apply an operation to a region of a copy of the image. The operation sees only the region's bounding box."""
     left, top, width, height = cv2.boundingRect(region)
     box = slice(top, top + height), slice(left, left + width)
     edited = image.copy()
-    cv2.copyTo(operation.checked_apply(image[box], region[box]), region[box], edited[box])
+    if width:
+        cv2.copyTo(operation.checked_apply(image[box], region[box]), region[box], edited[box])
     return edited

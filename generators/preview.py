@@ -31,7 +31,7 @@ def render_preview(spool: Spool, scenes: Sequence[SceneRecord]) -> bytes:
     for support, name in enumerate(grid.supports):
         scene = spool.read(scenes[support % len(scenes)])
         source = decode_image(bytes(scene.source))
-        edits = scene.edited[support * len(grid.operations) :][: len(grid.operations)]
+        edits = [pair["edited.png"] for pair in scene.pairs][support * len(grid.operations) :][: len(grid.operations)]
         tiles = [source, _spotlight(source, decode_regions(bytes(scene.regions)), support)]
         tiles += [decode_image(bytes(edit)) for edit in edits]
         top = HEADER_PX + support * step

@@ -2,19 +2,24 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import digest, replacing
+from compbench.benchmark.images import decode_image, encode_png
+from compbench.benchmark.samples import HIDDEN, LABEL_MEMBERS, MEMBERS
 from compbench.generators.recipe import Recipe
 from compbench.generators.scene import seeded
 from compbench.generators.spool import SceneRecord
 
-PUBLIC_MEMBERS = {"source.png", "edited.png", "json"}
+PUBLIC_IMAGES = ("source.png", "edited.png")
 PUBLIC_FIELDS = {"license", "license_name", "url"}  # A photograph's licence requires its credit.
+_HIDDEN_LABEL = b"%d" % HIDDEN
 
 
 def write_secret(path: Path, content: bytes) -> None:
@@ -46,7 +51,27 @@ def secret_cells(scenes: Sequence[SceneRecord], recipe: Recipe) -> list[tuple[in
     return [(cells[scene.key],) for scene in scenes]
 
 
-def without_labels(members: Mapping[str, bytes | memoryview]) -> dict[str, bytes | memoryview]:
+def without_labels(members: Mapping[str, bytes | memoryview], size: int) -> dict[str, bytes | memoryview]:
+    """Blank the labels and the masks. They are not left out, as loaders cannot make batches of missing values."""
     metadata = msgspec.json.decode(members["json"], type=dict[str, Any])
     credit = msgspec.json.encode({name: value for name, value in metadata.items() if name in PUBLIC_FIELDS})
-    return {name: content for name, content in members.items() if name in PUBLIC_MEMBERS} | {"json": credit}
+    blanks = {name: _HIDDEN_LABEL if name in LABEL_MEMBERS else _blank_mask(size) for name in members}
+    return blanks | {name: members[name] for name in PUBLIC_IMAGES} | {"json": credit}
+
+
+def leaks(members: Mapping[str, bytes]) -> set[str]:
+    """The members and the fields of `json` that a pair in a private test has, and must not have."""
+    fields = msgspec.json.decode(members.get("json", b""), type=dict[str, Any]).keys() - PUBLIC_FIELDS
+    others = members.keys() - {*PUBLIC_IMAGES, "json"}
+    return fields | {name for name in others if not _is_blank(name, members[name])}
+
+
+def _is_blank(name: str, content: bytes) -> bool:
+    if name in LABEL_MEMBERS:
+        return content == _HIDDEN_LABEL
+    return name in MEMBERS and not decode_image(content).any()
+
+
+@cache
+def _blank_mask(size: int) -> bytes:
+    return encode_png(np.zeros((size, size), np.uint8))

@@ -15,12 +15,14 @@ from compbench.benchmark.grid import Grid
 from compbench.benchmark.manifest import Axis, DatasetName, ValueName
 from compbench.benchmark.plugins import code_digest, import_subclass, is_import_path
 from compbench.benchmark.promises import EditKind
+from compbench.benchmark.samples import Member, stored_members
 from compbench.generators.operations import OPERATIONS, Operation, Rearrangement
 from compbench.generators.scene import Source
 from compbench.generators.sources import source_type
 
 GENERATOR_VERSION = 1  # Raise it whenever a recipe would give other edits, ids or splits.
 MAX_FOLDS = 256
+MAX_REGIONS = 255  # They are marked in 8 bits.
 
 Table = TypeVar("Table", bound=msgspec.Struct)
 Strength = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -55,6 +57,10 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     random_split: bool = False
     """A control: folds lack as many training pairs as they would, but random ones."""
     strength: Strength | dict[str, Strength] = 1.0
+    distractor_edits: bool = False
+    """Each pair also edits a region that is not a support."""
+    viewpoint_shift: bool = False
+    """The edited image has another viewpoint and other lighting."""
     plugins: dict[ValueName, str] = {}
     """The user's own operations, each as `module:attribute`."""
     input: str | None = None
@@ -81,14 +87,41 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         require_known("operation", self.operations, known)
         return {name: known[name] for name in self.operations}
 
+    @cached_property
+    def distractors(self) -> tuple[str, ...]:
+        """The regions that distractor edits change: all that the source offers and that are not supports."""
+        offered = (*self.settings.supports(), *self.settings.distractors()) if self.distractor_edits else ()
+        return tuple(name for name in offered if name not in self.supports)
+
+    @cached_property
+    def regions(self) -> tuple[str, ...]:
+        """The names of the regions that a source has to mark in each scene, in order."""
+        return self.supports + self.distractors
+
+    @cached_property
+    def members(self) -> tuple[Member, ...]:
+        """What each pair stores. It has the edited image's regions wherever they can differ from the source's."""
+        has_geometry = any(self.edit_kind(name) == "geometry" for name in self.operations)
+        return stored_members(has_geometry or self.viewpoint_shift, self.distractor_edits)
+
+    def summary(self, operation: str) -> str:
+        return self.settings.own_operations.get(operation, self.operation_types[operation].summary)
+
+    def strength_of(self, operation: str) -> float:
+        return self.strength.get(operation, 1.0) if isinstance(self.strength, dict) else self.strength
+
     def edit_kind(self, operation: str) -> EditKind:
         return edit_kind(self.operation_types[operation], operation in self.material_operations)
 
     def draw(self, name: str, rng: Random) -> Operation:
-        operation = self.operation_types[name].draw(rng, self.size)
-        strength = self.strength.get(name, 1.0) if isinstance(self.strength, dict) else self.strength
-        if (weaker := operation if strength == 1 else operation.weakened(strength)) is None:
-            raise CompbenchError(f"{name} has no weaker form. Give strength as a table of the other operations.")
+        operation, strength = self.operation_types[name].draw(rng, self.size), self.strength_of(name)
+        if strength == 1:
+            return operation
+        if name in self.settings.own_operations or (weaker := operation.weakened(strength)) is None:
+            where = " in this source, which fixes its parameters" if name in self.settings.own_operations else ""
+            raise CompbenchError(
+                f"`strength` does not apply to `{name}`{where}. Give it as a table of the other operations."
+            )
         return weaker
 
     @cached_property
@@ -124,11 +157,18 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         require_known("support", self.supports, self.settings.supports())
         require_known("entry in material_operations", self.material_operations, self.operations)
         require_known("entry in strength", self.strength if isinstance(self.strength, dict) else (), self.operations)
+        if self.distractor_edits and not self.distractors:
+            raise CompbenchError(
+                "distractor_edits needs a region that is not a support, and the recipe lists all that its source has. "
+                "Take one out of supports, or define another in [source.regions]."
+            )
+        if len(self.regions) > MAX_REGIONS:
+            raise CompbenchError(f"there can be at most {MAX_REGIONS} supports and distractors together.")
         for name, operation in self.operation_types.items():
             self.draw(name, Random(0))
             kind = self.edit_kind(name)
             if kind == "geometry" and not self.settings.has_objects:
-                raise CompbenchError(f'{name} needs objects, which only kind = "mujoco-objects" has.')
+                raise CompbenchError(f'{name} needs a source with objects, such as kind = "mujoco-objects".')
             if name in self.material_operations and (
                 obstacle := "it changes geometry"
                 if kind == "geometry"

@@ -1,6 +1,6 @@
 """The interface between a source and the rest of generation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -11,6 +11,7 @@ import numpy as np
 
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image, Outline, Regions
+from compbench.benchmark.promises import MIN_REGION_SHARE, EditKind
 from compbench.generators.operations import Operation, Rearrangement
 
 if TYPE_CHECKING:
@@ -21,23 +22,67 @@ class UnusableError(Exception):
     """A scene is left out. The message is the reason that it is counted under."""
 
 
+class Edit(NamedTuple):
+    """An operation, with its parameters, on one of a scene's regions."""
+
+    region: str
+    operation: Operation
+    kind: EditKind
+
+    @property
+    def rearrangement(self) -> Rearrangement | None:
+        """The operation, if it changes geometry."""
+        return self.operation if isinstance(self.operation, Rearrangement) else None
+
+
+class Frame(NamedTuple):
+    """An image, and its regions: 0 for none, and k + 1 for the k-th name of `Recipe.regions`."""
+
+    image: Image
+    regions: Regions
+
+
+Shift = Any
+"""A change of viewpoint and lighting: an instance of the source's `shift_type`."""
+
+
 class Stage(Protocol):
-    def render_edit(self, support: int, operation: Operation) -> Image:
-        """Render the scene again, with the operation done to the support's material or geometry."""
+    """Renders a scene again. Only sources that have a renderer provide one."""
+
+    def render(self, edits: Sequence[Edit], shift: Shift | None) -> Frame:
+        """Render the scene after material and geometry edits, from its own viewpoint or from a shifted one."""
+
+    def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> Shift:
+        """Draw a shift that keeps every region in view, before and after any one of `edits`.
+
+        `edits` holds the edits of all the scene's cells, so the shift cannot depend on a pair's label.
+        """
 
 
-class Objects(Protocol):
-    """Where a scene's objects are, worked out from its description and not from any rendered pixel."""
+class Geometry(Protocol):
+    """Where a scene's objects are, computed from its description and not from rendered pixels."""
 
-    def allows(self, support: int, change: Rearrangement) -> bool:
-        """Whether the object would still be in view, and clear of the others."""
+    @property
+    def objects(self) -> Sequence[str]:
+        """The names of the objects in the scene."""
 
-    def outline(self, support: int, change: Rearrangement | None, *, shadow: bool = False) -> Outline:
-        """Of the object as it is, or after a change. With `shadow`, of all that it shades too."""
+    @property
+    def is_convex(self) -> bool:
+        """Whether each object fills its outline, and is not hidden by another in the source image."""
+
+    def allows(self, edits: Sequence[Edit], shift: Shift | None = None) -> bool:
+        """Whether the objects are in view and clear of each other after all these edits together."""
+
+    def outline(
+        self, name: str, change: Rearrangement | None = None, shift: Shift | None = None, *, shadow: bool = False
+    ) -> Outline:
+        """A convex polygon that contains the object after `change`. With `shadow`, it contains its shadow too."""
 
 
 @dataclass(frozen=True)
 class Scene:
+    """A source image with its regions: 0 for none, and k + 1 for the k-th name of `Recipe.regions`."""
+
     image: Image
     regions: Regions
     group: str
@@ -46,11 +91,13 @@ class Scene:
     details: dict[str, Any] = field(default_factory=dict)
     """Recorded with each of the scene's pairs."""
     stage: Stage | None = None
-    objects: Objects | None = None
+    geometry: Geometry | None = None
     is_photograph: bool = False
     """Photographs are compared by their looks, to find the same one saved twice."""
     versions: dict[str, str] = field(default_factory=dict)
     """What drew the pixels, where that is more than the installed libraries."""
+    own_operations: Mapping[str, Mapping[str, Operation]] = field(default_factory=dict)
+    """The parameters of each of `Source.own_operations`, by region and then by the operation's name."""
 
     def check(self, key: str, recipe: "Recipe") -> None:
         """A user's source may get these wrong."""
@@ -58,7 +105,7 @@ class Scene:
         for name, array, shape in (("image", self.image, (side, side, 3)), ("regions", self.regions, (side, side))):
             if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == np.uint8):
                 raise CompbenchError(f"a scene's {name} must be a uint8 array of shape {shape}.")
-        if self.regions.max() > len(recipe.supports):
+        if self.regions.max() > len(recipe.regions):
             raise CompbenchError("a scene's regions must be 0 for none, and k + 1 for the recipe's k-th support.")
         if not all(text and isinstance(text, str) for text in (key, self.group, self.license)):
             raise CompbenchError("a scene's key, group and license must each be a string, and not empty.")
@@ -106,6 +153,31 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     """The distributions whose versions the manifest records."""
 
     has_objects: ClassVar[bool] = False
+    """Whether its scenes have a `Geometry`, which operations such as `move` need."""
+
+    shift_type: ClassVar[type[msgspec.Struct] | None] = None
+    """The viewpoint shifts that its stage renders. With none, the image itself is cropped, turned and exposed anew."""
+
+    own_operations: ClassVar[Mapping[str, str]] = {}
+    """The operations whose parameters each scene fixes, with a summary of each for the card.
+
+    The source vouches that any two of them can be done together. `strength` does not apply to them.
+    """
+
+    min_region_share: ClassVar[float] = MIN_REGION_SHARE
+    """The least share of the image that a region covers."""
+
+    filter_by_pixels: ClassVar[bool] = True
+    """Whether generation leaves out scenes whose pixels show too small a region or too faint an edit.
+
+    A source whose parameters guarantee visibility turns this off, so that its scenes do not depend on the GL driver.
+    `verify` checks the pixels either way.
+    """
+
+    @classmethod
+    def geometry(cls, layout: bytes, size: int) -> Geometry:
+        """Rebuild a scene's geometry from the JSON of its `layout` detail, for images of `size` pixels a side."""
+        raise NotImplementedError
 
     def material_obstacle(self, operation: type[Operation], recipe: "Recipe") -> str | None:
         """Why the operation cannot be done to a material, if it cannot."""
@@ -114,6 +186,10 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def supports(self) -> tuple[str, ...]:
         """The regions that a recipe may list."""
         raise NotImplementedError
+
+    def distractors(self) -> tuple[str, ...]:
+        """Further regions, which only distractor edits may change. A scene need not have them all."""
+        return ()
 
     def open(self, recipe: "Recipe", given: Input) -> Supply:
         raise NotImplementedError

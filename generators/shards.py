@@ -9,7 +9,7 @@ import numpy as np
 
 from compbench.benchmark.files import checksum, digest, replacing
 from compbench.benchmark.manifest import Shard, Split, Storage, part_names
-from compbench.benchmark.samples import INDEX_ROW, Index
+from compbench.benchmark.samples import Index, index_row
 from compbench.generators.containers import Sample, write_parquet, write_tar
 from compbench.generators.privacy import secret_cells, without_labels
 from compbench.generators.recipe import Recipe
@@ -73,10 +73,12 @@ def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Ind
         for number, scene in enumerate(plan.scenes)
         for cell in plan.cells[number]
     )
-    index = np.zeros(len(pairs), INDEX_ROW)
+    index = np.zeros(len(pairs), index_row(spool.recipe.members))
     index["id"], index["scene"], index["cell"] = zip(*pairs, strict=True)
     index["scene"] += plan.first_scene
     index["shard"], index["row"] = plan.number, np.arange(len(pairs))
+
+    is_private = spool.recipe.private_test and plan.split == "test"
 
     def samples() -> Iterator[Sample]:
         for pair_id, number, cell in pairs:
@@ -84,19 +86,19 @@ def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Ind
             support, operation = spool.recipe.grid.axes_of(cell)
             members: dict[str, bytes | memoryview] = {
                 "source.png": scene.source,
-                "edited.png": scene.edited[cell],
+                "edited.png": scene.pairs[cell]["edited.png"],
                 "regions.png": scene.regions,
                 "support.cls": b"%d" % support,
                 "operation.cls": b"%d" % operation,
-                "json": scene.metadata[cell],
+                **scene.pairs[cell],
             }
-            yield pair_id, without_labels(members) if spool.recipe.private_test and plan.split == "test" else members
+            yield pair_id, without_labels(members, spool.recipe.size) if is_private else members
 
     path = folder / plan.path
     with replacing(path) as temporary:
         if path.suffix == ".tar":
-            index["spans"] = write_tar(temporary, samples())
+            index["spans"] = write_tar(temporary, samples(), spool.recipe.members)
         else:
-            write_parquet(temporary, samples(), plan.path)
+            write_parquet(temporary, samples(), spool.recipe.members, plan.path)
         shard = Shard(plan.path, plan.split, len(pairs), temporary.stat().st_size, checksum(temporary))
     return shard, index

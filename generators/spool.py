@@ -12,10 +12,10 @@ import msgspec
 
 from compbench import __version__
 from compbench.benchmark.files import digest, write_whole
-from compbench.benchmark.images import encode_png
 from compbench.benchmark.likeness import perceptual_hash
 from compbench.benchmark.samples import ID_LENGTH
 from compbench.generators.edits import edit_scene
+from compbench.generators.members import pair_members, source_members
 from compbench.generators.recipe import Recipe
 from compbench.generators.scene import Candidate, UnusableError
 
@@ -35,8 +35,8 @@ class SpooledScene(msgspec.Struct):
     versions: dict[str, str]
     source: memoryview
     regions: memoryview
-    edited: list[memoryview]
-    metadata: list[memoryview]
+    pairs: list[dict[str, memoryview]]
+    """For each cell, the members that its pair does not share with the others."""
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -81,30 +81,15 @@ class Spool(msgspec.Struct, frozen=True):
     def _encode(self, candidate: Candidate, scene_digest: str) -> SpooledScene:
         scene = candidate.load()
         scene.check(candidate.key, self.recipe)
-        edits = list(edit_scene(scene, candidate.key, self.recipe))
-        metadata = [
-            {
-                "scene": candidate.key,
-                "support": cell.split("-")[0],
-                "operation": cell.split("-")[1],
-                "edit": edit.kind,
-                "parameters": edit.operation,
-                "group": scene.group,
-                "license": scene.license,
-                **({} if edit.outline is None else {"outline": edit.outline}),
-            }
-            for cell, edit in zip(self.recipe.grid.cells, edits, strict=True)
-        ]
-        # No detail of a scene may replace a label.
-        metadata = [fields | scene.details | fields for fields in metadata]
+        pairs = list(edit_scene(scene, candidate.key, self.recipe))  # All are checked before any is encoded.
+        source, regions = source_members(scene, self.recipe)
         looks = perceptual_hash(scene.image) if scene.is_photograph else None
         return SpooledScene(
             SceneRecord(candidate.key, scene_digest, scene.group, scene.license, looks),
             scene.versions,
-            memoryview(encode_png(scene.image)),
-            memoryview(encode_png(scene.regions)),
-            [memoryview(encode_png(edit.image)) for edit in edits],
-            [memoryview(msgspec.json.encode(fields)) for fields in metadata],
+            source,
+            regions,
+            [pair_members(pair, scene, candidate.key, self.recipe) for pair in pairs],
         )
 
 

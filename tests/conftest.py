@@ -20,9 +20,8 @@ def _own_caches(tmp_path_factory):
 @pytest.fixture(scope="session")
 def source_inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
-    return {
-        "mujoco": None,
-        "mujoco-objects": None,
+    rendered = {compbench.load_recipe(name).source["kind"]: None for name in compbench.built_in_recipes()}
+    return rendered | {
         "shapes3d": inputs.write_shapes(folder / "3dshapes.h5", inputs.shapes_labels()),
         "coco": inputs.write_coco(folder / "coco", 24),
     }

@@ -86,8 +86,8 @@ def unclipped(name, size):
     differing = 0
     for candidate in itertools.islice(recipe.settings.open(recipe, compbench.Input()).candidates, 4):
         scene = candidate.load()
-        for cell, edit in enumerate(list(edits.edit_scene(scene, candidate.key, recipe))):
-            differing += np.count_nonzero(scene.stage.render_edit(cell // 4, edit.operation) != edit.image)
+        for changes, frame in edits.edit_scene(scene, candidate.key, recipe):
+            differing += np.count_nonzero(scene.stage.render_whole(list(changes.edits.values()), None) != frame.image)
     return differing
 
 
@@ -98,7 +98,7 @@ def test_keeping_an_edit_local_cuts_off_no_shadow(size):
 
 
 def test_strength_shortens_moves_and_remove_has_no_weaker_form(tmp_path):
-    with pytest.raises(compbench.CompbenchError, match="remove has no weaker form"):
+    with pytest.raises(compbench.CompbenchError, match="`strength` does not apply to `remove`"):
         compbench.load_recipe(recipe_like("mujoco-objects", tmp_path, "strength = 0.5"))
     made = build(recipe_like("mujoco-objects", tmp_path, "strength = { move = 0.5 }"), tmp_path, scenes=3, size=96)
     test = made.pairs("test")

@@ -61,7 +61,7 @@ def test_an_operation_that_writes_to_its_input_spoils_no_other_pair(tmp_path):
         ("(compbench.Operation)", "", "must name a subclass of compbench.Operation"),
         ("tiles:Tiles", "tiles:Tyles", "cannot import tiles:Tyles"),
         ("posterise =", "invert =", "invert is a built-in operation"),
-        ("[plugins]", "strength = 0.5\n[plugins]", "posterise has no weaker form"),
+        ("[plugins]", "strength = 0.5\n[plugins]", "`strength` does not apply to `posterise`"),
         ("count = 10", "cont = 10", "Did you mean 'count'"),
     ],
 )

@@ -80,8 +80,10 @@ def test_disjoint(samples):
 
 
 def test_local(samples):
-    """Where geometry changes, test_objects.py and `verify` have the measure."""
-    for sample in (sample for sample in samples if sample["edit"] != "geometry"):
+    """Other tests cover edits of objects, distractor edits and shifts."""
+    for sample in samples:
+        if sample["edit"] == "geometry" or sample.keys() & {"distractor", "shift"}:
+            continue
         changed = (sample["source"] != sample["edited"]).any(axis=2)
         distance = scipy.ndimage.distance_transform_edt(~region_of(sample))
         assert distance[changed].max() <= {"pixel": 0, "material": 2}[sample["edit"]]

@@ -2,9 +2,12 @@
 
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.files import PathLike, checksum
+from compbench.benchmark.manifest import Manifest
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.workers import local_workers
+from compbench.generators.audit.edits import built_in_source
 from compbench.generators.audit.findings import Audit, Findings
+from compbench.generators.audit.independence import check_independence
 from compbench.generators.audit.pairs import PairFacts, inspect_shard
 from compbench.generators.audit.shortcuts import audit_shortcuts
 from compbench.generators.audit.whole import check_balance, check_ids, check_lookup_files, check_splits
@@ -32,6 +35,9 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
     check_splits(facts, findings)
     check_ids(facts, findings)
     shortcuts = audit_shortcuts(dataset, facts, findings)
+    manifest, independent = dataset.manifest, {}
+    if manifest.has_distractors or manifest.has_shifts:
+        independent["independent"] = check_independence(dataset.grid, facts, findings)
     return findings.audit(
         {
             "files": f"{len(dataset.manifest.checksums):,} files against their checksums, and no stray shard",
@@ -39,13 +45,25 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
             + (", but for a plugin's" if dataset.manifest.recipe.get("plugins") else ""),
             "balanced": "every scene has one pair for each cell, all from one source image",
             "disjoint": "scenes split 60/10/30, and no scene, group or picture is in two splits",
-            "local": "no edit reaches beyond its region, or beyond its object and that object's shadow",
-            "visible": "every region is large enough, and every edit changes it enough",
+            **_edit_summaries(manifest),
+            **independent,
             "ids": "each id is used once, and none looks like a number",
             "licensed": "every pair has a licence that the recipe allows",
             "shortcuts": shortcuts,
         }
     )
+
+
+def _edit_summaries(manifest: Manifest) -> dict[str, str]:
+    if manifest.has_shifts and built_in_source(manifest).shift_type:
+        return {
+            "local": "no pixels compared, as the shift is rendered; objects, if any, stay in view and apart",
+            "visible": "every edited region is large enough in both images; the amount of change is not measured",
+        }
+    return {
+        "local": "no edit reaches beyond its region, or beyond its object and that object's shadow",
+        "visible": "every region is large enough, and every edit changes it enough",
+    }
 
 
 def _check_files(dataset: Dataset, findings: Findings) -> None:

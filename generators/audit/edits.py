@@ -1,71 +1,204 @@
-"""Whether an edit is local, visible, and the one that its label names."""
+"""Whether a pair's edits are local, visible, and the ones that it records."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import cv2
 import msgspec
 import numpy as np
 
-from compbench.benchmark.images import Image, Mask, Regions, outline_mask, region_mask
+from compbench.benchmark.images import Image, Mask, Regions, as_uint8, outline_mask, region_mask
 from compbench.benchmark.manifest import Manifest
-from compbench.benchmark.promises import (
-    MIN_CHANGE,
-    MIN_REGION_SHARE,
-    EditKind,
-    mean_change,
-    region_share,
-    rendered_reach,
-)
-from compbench.generators.edits import edit_pixels, footprint
-from compbench.generators.operations import OPERATIONS, Operation, Rearrangement
+from compbench.benchmark.promises import MIN_CHANGE, EditKind, mean_change, region_share, rendered_reach
+from compbench.benchmark.samples import IN_EDITED, IN_SOURCE
+from compbench.generators.edits import edit_pixels
+from compbench.generators.footprints import reach, stays_in_view, visible_area
+from compbench.generators.image_shift import ImageShift
+from compbench.generators.operations import OPERATIONS, Operation
 from compbench.generators.recipe import edit_kind
-from compbench.generators.sources.mujoco.objects import Arrangement, Outlines
+from compbench.generators.scene import Edit, Frame, Geometry, Shift, Source
+from compbench.generators.sources import SOURCES, source_type
 
 REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
+WARP_TOLERANCE = 12  # Of 255: some versions of OpenCV interpolate in steps of 1/32 of a pixel.
+MAX_WARP_MISMATCH = 0.005  # The share of a warped mask's pixels that those steps may move.
+MIN_OUTLINE_FILL = 0.25  # The share of a concave object's outline that the convex hull of its region covers.
 
 Fault = tuple[str, str]
-"""The check, and what is wrong."""
+"""The name of a check, and what is wrong."""
 
 
 class RecordedEdit(msgspec.Struct, kw_only=True):
     operation: str
     edit: EditKind
     parameters: dict[str, Any]
+
+
+class RecordedDistractor(RecordedEdit, kw_only=True):
+    region: str
+
+
+class RecordedChanges(RecordedEdit, kw_only=True):
+    """The part of a pair's `json` that says what changed. A plugin's details may have the same keys."""
+
     layout: msgspec.Raw = msgspec.Raw(b"null")
+    distractor: msgspec.Raw = msgspec.Raw(b"null")
+    shift: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def edit_faults(
-    source: Image, edited: Image, regions: Regions, support: int, recorded: RecordedEdit, manifest: Manifest
-) -> Iterator[Fault]:
-    """A plugin's operation is not replayed: a dataset must not be able to have its own choice of code run."""
+class PairImages(NamedTuple):
+    source: Image
+    edited: Image
+    regions: Regions
+    edited_regions: Regions | None = None
+    distractor: Mask | None = None
+
+
+class _Change(NamedTuple):
+    """An edit, with its region in each image."""
+
+    title: str
+    recorded: RecordedEdit
+    edit: Edit
+    before: Mask
+    after: Mask
+
+    @property
+    def is_replayable(self) -> bool:
+        return self.edit.kind == "pixel" and self.recorded.operation in OPERATIONS
+
+
+def built_in_source(manifest: Manifest) -> type[Source]:
+    """A plugin's source is never imported: a dataset must not be able to choose code to run."""
+    kind = manifest.recipe["source"]["kind"]
+    return source_type(kind) if kind in SOURCES else Source
+
+
+def edit_faults(images: PairImages, support: int, recorded: RecordedChanges, manifest: Manifest) -> Iterator[Fault]:
+    source = built_in_source(manifest)
+    geometry = source.geometry(bytes(recorded.layout), manifest.size) if source.has_objects else None
+    shift = msgspec.json.decode(recorded.shift, type=source.shift_type or ImageShift) if manifest.has_shifts else None
+    changes = list(_changes(images, support, recorded, manifest))
+    has_edited_regions = images.edited_regions is not None
+    for change in changes:
+        if change.edit.kind != change.recorded.edit or change.recorded.operation not in manifest.operations:
+            yield "labels", f"{change.title} is a {change.recorded.edit} edit, and the recipe says otherwise"
+        if region_share(change.before) < source.min_region_share:
+            yield "visible", f"the region of {change.title} covers {region_share(change.before):.2%} of the image"
+        if not stays_in_view(change.edit, change.after, source.min_region_share):
+            yield "visible", f"the region of {change.title} covers {region_share(change.after):.2%} afterwards"
+        if geometry and change.edit.region in geometry.objects:
+            yield from _outline_faults(change, geometry, shift, has_edited_regions)
+    if len(changes) > 1 and (
+        changes[1].edit.region in manifest.supports or images.regions[changes[1].before > 0].any()
+    ):
+        yield "labels", "its distractor is one of the supports"
+    if geometry and not geometry.allows([change.edit for change in changes], shift):
+        yield "local", "an object ends up out of view, or on another"
+    if shift is None:
+        yield from _same_view_faults(images, changes, geometry)
+    elif isinstance(shift, ImageShift):
+        yield from _image_shift_faults(images, changes, shift)
+    elif not _strays(images.source, images.edited, _reach(changes, geometry, manifest.size), 0):
+        yield "labels", "it records a shift, yet only its edit changes the image"
+
+
+def _changes(images: PairImages, support: int, recorded: RecordedChanges, manifest: Manifest) -> Iterator[_Change]:
+    edited_regions = images.regions if images.edited_regions is None else images.edited_regions
+    masks = region_mask(images.regions, support), region_mask(edited_regions, support)
+    yield _Change("its edit", recorded, _edit(manifest.supports[support], recorded, manifest), *masks)
+    if images.distractor is not None:
+        distractor = msgspec.json.decode(recorded.distractor, type=RecordedDistractor)
+        before, after = (as_uint8(images.distractor & bit > 0) for bit in (IN_SOURCE, IN_EDITED))
+        yield _Change("its distractor edit", distractor, _edit(distractor.region, distractor, manifest), before, after)
+
+
+def _edit(region: str, recorded: RecordedEdit, manifest: Manifest) -> Edit:
+    """A plugin's operation is left blank, so that its code is never run."""
     built_in = OPERATIONS.get(recorded.operation)
     operation = msgspec.convert(recorded.parameters, built_in) if built_in else Operation()
-    kind = edit_kind(type(operation), recorded.operation in manifest.recipe.get("material_operations", ()))
-    if kind != recorded.edit:
-        yield "labels", f"it is a {recorded.edit} edit, and the recipe says otherwise"
-    region, objects = region_mask(regions, support), None
-    if isinstance(operation, Rearrangement):
-        objects = Outlines(msgspec.json.decode(recorded.layout, type=Arrangement), manifest.supports, manifest.size)
-        yield from _object_faults(objects, region, support, operation)
-    shows, reach = footprint(kind, region, support, operation, objects)
-    if cv2.norm(source, edited, cv2.NORM_INF, (reach == 0).view(np.uint8)):
-        strays = np.count_nonzero((source != edited).any(axis=2) & (reach == 0))
+    on_material = recorded.operation in manifest.recipe.get("material_operations", ())
+    return Edit(region, operation, edit_kind(type(operation), on_material))
+
+
+def _outline_faults(change: _Change, geometry: Geometry, shift: Shift, has_edited_regions: bool) -> Iterator[Fault]:
+    name, size = change.edit.region, len(change.before)
+    if not _fits(change.before, outline_mask(geometry.outline(name), size), geometry.is_convex):
+        yield "labels", f"the {name} region is not where its json puts the object"
+    outline = outline_mask(geometry.outline(name, change.edit.rearrangement, shift), size)
+    if has_edited_regions and not _fits(change.after, outline, fills=False):
+        yield "labels", f"the edited {name} region is not where its json puts the object"
+
+
+def _fits(region: Mask, outline: Mask, fills: bool) -> bool:
+    """Whether the region lies within the outline, and either fills it or spans a fair part of it."""
+    if (region > rendered_reach(outline, "material")).any():
+        return False
+    if fills:
+        return not (outline > rendered_reach(region, "material")).any()
+    points = cv2.findNonZero(rendered_reach(region, "material"))
+    spanned = 0.0 if points is None else cv2.contourArea(cv2.convexHull(points))
+    return spanned >= MIN_OUTLINE_FILL * cv2.countNonZero(outline)
+
+
+def _same_view_faults(images: PairImages, changes: Sequence[_Change], geometry: Geometry | None) -> Iterator[Fault]:
+    if strays := _strays(images.source, images.edited, _reach(changes, geometry, len(images.source)), 0):
         yield "local", f"{strays:,} pixels change outside its region"
-    if region_share(region) < MIN_REGION_SHARE:
-        yield "visible", f"its region covers {region_share(region):.2%} of the image"
-        return
-    if (change := mean_change(source, edited, shows)) < MIN_CHANGE:
-        yield "visible", f"it changes its region by {change:.1f} of 255"
-    if built_in and kind == "pixel":
-        replayed = edit_pixels(source, region, operation)
-        if cv2.norm(replayed, edited, cv2.NORM_INF, region) > REPLAY_TOLERANCE:
-            yield "labels", f"its edit is not the {recorded.operation} that its json records"
+    rearranged = _reach([change for change in changes if change.edit.rearrangement], geometry, len(images.source))
+    if images.edited_regions is not None and _strays(images.regions, images.edited_regions, rearranged, 0):
+        yield "labels", "its edited regions differ from the source's where no object moved"
+    yield from _faint_edits(images.source, images.edited, changes, geometry)
+    rendered = _reach([change for change in changes if change.edit.kind != "pixel"], geometry, len(images.source))
+    for change in changes:
+        # A blur spreads whatever a rendered edit changed next to it.
+        if change.is_replayable and not (change.edit.operation.needs_texture and rendered.any()):
+            replayed = edit_pixels(images.source, change.after, change.edit.operation)
+            if _strays(replayed, images.edited, rendered | (change.after == 0), REPLAY_TOLERANCE):
+                yield "labels", f"{change.title} is not the {change.recorded.operation} that its json records"
 
 
-def _object_faults(objects: Outlines, region: Mask, support: int, change: Rearrangement) -> Iterator[Fault]:
-    outline = outline_mask(objects.outline(support, None), len(region))
-    if any((one > rendered_reach(other, "material")).any() for one, other in ((region, outline), (outline, region))):
-        yield "labels", "its region is not where its json puts the object"
-    if not objects.allows(support, change):
-        yield "local", "its object ends up out of view, or on another"
+def _image_shift_faults(images: PairImages, changes: Sequence[_Change], shift: ImageShift) -> Iterator[Fault]:
+    """Replay the edits and then the shift, which gives the whole edited image."""
+    if not shift.is_inside:
+        yield "labels", "its shift crops beyond the image's border"
+    changes = [change._replace(after=change.before) for change in changes]  # As they were before the shift.
+    replayable = [change for change in changes if change.is_replayable]
+    unshifted = images.source
+    for change in replayable:
+        unshifted = edit_pixels(unshifted, change.before, change.edit.operation)
+    yield from _faint_edits(images.source, unshifted, replayable, None)
+    expected = shift.apply(Frame(unshifted, images.regions))
+    if np.mean(expected.regions != images.edited_regions) > MAX_WARP_MISMATCH:
+        yield "labels", "its edited regions are not the source's under its shift"
+
+    def strays_outside(ignored: Sequence[_Change]) -> int:
+        blended = rendered_reach(_reach(ignored, None, len(unshifted)), "material")
+        return _strays(expected.image, images.edited, shift.warp_mask(blended), WARP_TOLERANCE)
+
+    if strays := strays_outside(changes):
+        yield "local", f"{strays:,} pixels outside its region are not the source's under its shift"
+    elif strays_outside([change for change in changes if not change.is_replayable]):
+        yield "labels", "its edited image is not the edit and the shift that its json records"
+
+
+def _faint_edits(
+    source: Image, edited: Image, changes: Sequence[_Change], geometry: Geometry | None
+) -> Iterator[Fault]:
+    for change in changes:
+        area = visible_area(change.edit, change.before, change.after, geometry)
+        if area.any() and (amount := mean_change(source, edited, area)) < MIN_CHANGE:
+            yield "visible", f"{change.title} changes its region by {amount:.1f} of 255"
+
+
+def _reach(changes: Sequence[_Change], geometry: Geometry | None, size: int) -> Mask:
+    mask = np.zeros((size, size), np.uint8)
+    for change in changes:
+        mask |= reach(change.edit, change.before | change.after, geometry)
+    return mask
+
+
+def _strays(first: Image, second: Image, ignored: Mask, tolerance: int) -> int:
+    """The number of pixels outside `ignored` in which the images differ by more than `tolerance`."""
+    if cv2.norm(first, second, cv2.NORM_INF, (ignored == 0).view(np.uint8)) <= tolerance:
+        return 0
+    return int(np.count_nonzero((np.atleast_3d(cv2.absdiff(first, second)) > tolerance).any(axis=2) & (ignored == 0)))

@@ -14,15 +14,15 @@ from compbench.benchmark.files import checksum
 from compbench.benchmark.images import decode_image, decode_regions
 from compbench.benchmark.likeness import perceptual_hash
 from compbench.benchmark.manifest import Manifest, Split
-from compbench.benchmark.samples import HIDDEN, MEMBERS
-from compbench.generators.audit.edits import RecordedEdit, edit_faults
+from compbench.benchmark.samples import HIDDEN, LABEL_MEMBERS, image_members
+from compbench.generators.audit.edits import PairImages, RecordedChanges, RecordedDistractor, edit_faults
 from compbench.generators.audit.findings import Findings
-from compbench.generators.containers import LABEL_MEMBERS, read_samples
-from compbench.generators.privacy import PUBLIC_FIELDS, PUBLIC_MEMBERS
+from compbench.generators.containers import read_samples
+from compbench.generators.privacy import leaks
 from compbench.generators.sources.coco.schema import License
 
 
-class _Metadata(RecordedEdit, kw_only=True):
+class _Metadata(RecordedChanges, kw_only=True):
     scene: str
     support: str
     group: str
@@ -46,6 +46,8 @@ class PairFacts(msgspec.Struct, gc=False):
     regions_digest: bytes
     stored_digest: bytes
     perceptual_hash: int | None
+    nuisance: bytes = b"{}"
+    """The JSON of its distractor edit and its shift."""
 
 
 def short_digest(*contents: bytes | memoryview) -> bytes:
@@ -66,7 +68,7 @@ def inspect_shard(folder: Path, manifest: Manifest, number: int) -> tuple[list[P
         for row, (pair_id, members) in enumerate(read_samples(path)):
             try:
                 facts.append(inspect(pair_id, members, manifest, number, row, findings))
-            except (CompbenchError, ValueError, msgspec.DecodeError) as error:
+            except (CompbenchError, ValueError, KeyError, msgspec.DecodeError) as error:
                 findings.add("labels", f"{pair_id} in {shard.path} is malformed: {str(error).partition('. ')[0]}")
     except (tarfile.TarError, OSError, ValueError, KeyError) as error:
         findings.add("files", f"{shard.path} cannot be read: {error}")
@@ -77,21 +79,15 @@ def _inspect_pair(
     pair_id: str, members: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
 ) -> PairFacts:
     path, split = manifest.shards[shard].path, manifest.shards[shard].split
-    if odd := members.keys() ^ {*MEMBERS, *LABEL_MEMBERS}:
+    if odd := members.keys() ^ {*manifest.members, *LABEL_MEMBERS}:
         raise ValueError(f"these members are missing or extra: {', '.join(sorted(odd))}")
     metadata = msgspec.json.decode(members["json"], type=_Metadata)
     support, operation = (int(members[name]) for name in LABEL_MEMBERS)
     cell = int(np.ravel_multi_index((support, operation), manifest.grid.shape))
-    source, edited = decode_image(members["source.png"]), decode_image(members["edited.png"])
-    regions = decode_regions(members["regions.png"])
-    if {source.shape[:2], edited.shape[:2], regions.shape} != {(manifest.size, manifest.size)}:
-        raise ValueError(f"its images are not all {manifest.size} pixels a side")
-    if regions.max() > len(manifest.supports):
-        raise ValueError("its regions have a value that is no support")
-
+    images = _decode_images(members, manifest)
     name = manifest.grid.cells[cell]
     faults = [
-        *edit_faults(source, edited, regions, support, metadata, manifest),
+        *edit_faults(images, support, metadata, manifest),
         *_license_faults(metadata.license, metadata.license_name, manifest),
     ]
     if name != f"{metadata.support}-{metadata.operation}":
@@ -108,11 +104,38 @@ def _inspect_pair(
         metadata.scene,
         metadata.group,
         cell,
-        short_digest(source.data),
-        short_digest(regions.data),
-        short_digest(*(members[name] for name in MEMBERS)),
-        None if metadata.url is msgspec.UNSET else perceptual_hash(source),
+        short_digest(images.source.data),
+        short_digest(images.regions.data),
+        short_digest(*(members[name] for name in manifest.members)),
+        None if metadata.url is msgspec.UNSET else perceptual_hash(images.source),
+        _nuisance(metadata, manifest),
     )
+
+
+def _decode_images(members: dict[str, bytes], manifest: Manifest) -> PairImages:
+    source, edited, *masks = (members[name] for name in image_members(manifest.members))
+    images = PairImages(decode_image(source), decode_image(edited), *map(decode_regions, masks))
+    if {image.shape[:2] for image in images if image is not None} != {(manifest.size, manifest.size)}:
+        raise ValueError(f"its images are not all {manifest.size} pixels a side")
+    if any(
+        each is not None and each.max() > len(manifest.supports) for each in (images.regions, images.edited_regions)
+    ):
+        raise ValueError("its regions have a value that is no support")
+    return images
+
+
+def _nuisance(metadata: _Metadata, manifest: Manifest) -> bytes:
+    """A distractor's parameters are keyed by its operation, since two operations may have a field of one name."""
+    fields: dict[str, object] = {"shift": metadata.shift} if manifest.has_shifts else {}
+    if manifest.has_distractors:
+        edit = msgspec.json.decode(metadata.distractor, type=RecordedDistractor)
+        fields["distractor"] = {
+            "region": edit.region,
+            "operation": edit.operation,
+            "cell": f"{edit.region}-{edit.operation}",
+            edit.operation: edit.parameters,
+        }
+    return msgspec.json.encode(fields)
 
 
 def _inspect_hidden_pair(
@@ -121,14 +144,14 @@ def _inspect_hidden_pair(
     """With no label and no region, what can be checked is that none has leaked."""
     credit = msgspec.json.decode(members.get("json", b""), type=dict[str, Any])
     faults = list(_license_faults(credit.get("license", ""), credit.get("license_name"), manifest))
-    if leaked := (members.keys() - PUBLIC_MEMBERS) | (credit.keys() - PUBLIC_FIELDS):
+    if leaked := leaks(members):
         faults.append(("labels", f"the test is private, yet it has {', '.join(sorted(leaked))}"))
     source, edited = (decode_image(members.get(name, b"")) for name in ("source.png", "edited.png"))
     if np.array_equal(source, edited):
         faults.append(("visible", "it changes nothing"))
     for check, fault in faults:
         findings.add(check, f"{pair_id} in {manifest.shards[shard].path}: {fault}")
-    picture, stored = short_digest(source.data), short_digest(*(members.get(name, b"") for name in MEMBERS))
+    picture, stored = short_digest(source.data), short_digest(*(members.get(name, b"") for name in manifest.members))
     looks = perceptual_hash(source) if "url" in credit else None
     return PairFacts(pair_id, "test", shard, row, picture.hex(), picture.hex(), HIDDEN, picture, b"", stored, looks)
 

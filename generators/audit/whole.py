@@ -10,7 +10,7 @@ from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.likeness import Lookalikes
 from compbench.benchmark.manifest import SPLIT_TENTHS, SPLITS, Manifest
-from compbench.benchmark.samples import HIDDEN, MEMBERS, index_file
+from compbench.benchmark.samples import HIDDEN, index_file
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairFacts, short_digest
 
@@ -25,7 +25,7 @@ def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: F
         for split in SPLITS:
             pairs, found = dataset.pairs(split), [pair for pair in facts if pair.split == split]
             indexed = {
-                (pair_id, cell, short_digest(*pairs.stored(position, *MEMBERS)))
+                (pair_id, cell, short_digest(*pairs.stored(position, *dataset.manifest.members)))
                 for position, (pair_id, cell) in enumerate(zip(pairs.ids, pairs.cells.tolist(), strict=True))
             }
             same_scenes = _same_grouping(dict(zip(pairs.ids, pairs.scenes.tolist(), strict=True)), found)

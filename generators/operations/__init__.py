@@ -2,9 +2,9 @@
 
 from compbench.generators.operations.looks import Blur, Darken, Desaturate, Hue, Invert, Pattern
 from compbench.generators.operations.operation import Operation
-from compbench.generators.operations.rearrangements import Move, Rearrangement, Remove, Resize
+from compbench.generators.operations.rearrangements import Move, Rearrangement, Remove, Resize, Turn
 
-__all__ = ["OPERATIONS", "Operation", "Rearrangement"]
+__all__ = ["OPERATIONS", "Hue", "Move", "Operation", "Rearrangement", "Remove", "Resize", "Turn"]
 
 OPERATIONS: dict[str, type[Operation]] = {
     "hue": Hue,
@@ -15,6 +15,7 @@ OPERATIONS: dict[str, type[Operation]] = {
     "darken": Darken,
     "move": Move,
     "resize": Resize,
+    "turn": Turn,
     "recolour": Hue,
     "remove": Remove,
 }

@@ -1,8 +1,8 @@
-"""Operations on where an object is, and how large."""
+"""Operations on an object's position, size and orientation."""
 
 import math
 from random import Random
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -10,13 +10,24 @@ from compbench.generators.operations.operation import Operation
 
 MOVE_METRES = (0.7, 1.3)
 SHRINKING, GROWTH = (0.55, 0.7), (1.35, 1.55)
+TURN_DEG = (30, 60)  # Never near 90, which leaves a square object looking the same.
+
+
+class Transform(NamedTuple):
+    """What a rearrangement does to an object. Scaling and turning are about the point that it stands on."""
+
+    x_metres: float = 0.0
+    y_metres: float = 0.0
+    scale: float = 1.0
+    """A scale of 0 removes the object."""
+    yaw_deg: float = 0.0
 
 
 class Rearrangement(Operation, frozen=True):
     """Changes an object's geometry, so only a source that has objects can do it."""
 
-    def effect(self) -> tuple[float, float, float]:
-        """How many metres it goes along x and y, and the factor on its size, where 0 removes it."""
+    @property
+    def transform(self) -> Transform:
         raise NotImplementedError
 
 
@@ -29,9 +40,10 @@ class Move(Rearrangement, frozen=True):
     def draw(cls, rng: Random, size: int) -> Self:
         return cls(round(rng.uniform(*MOVE_METRES), 3), round(rng.uniform(0, 360), 1))
 
-    def effect(self) -> tuple[float, float, float]:
+    @property
+    def transform(self) -> Transform:
         heading = math.radians(self.heading_deg)
-        return self.metres * math.cos(heading), self.metres * math.sin(heading), 1.0
+        return Transform(self.metres * math.cos(heading), self.metres * math.sin(heading))
 
     def weakened(self, strength: float) -> Self:
         return replace(self, metres=round(strength * self.metres, 4))
@@ -45,15 +57,35 @@ class Resize(Rearrangement, frozen=True):
     def draw(cls, rng: Random, size: int) -> Self:
         return cls(round(rng.uniform(*(SHRINKING if rng.random() < 0.5 else GROWTH)), 3))
 
-    def effect(self) -> tuple[float, float, float]:
-        return 0.0, 0.0, self.factor
+    @property
+    def transform(self) -> Transform:
+        return Transform(scale=self.factor)
 
     def weakened(self, strength: float) -> Self:
         return replace(self, factor=round(1 + strength * (self.factor - 1), 4))
 
 
+class Turn(Rearrangement, frozen=True):
+    degrees: float
+    """Anticlockwise, seen from above."""
+    summary = "turns the object about the vertical axis by 30° to 60°, either way"
+
+    @classmethod
+    def draw(cls, rng: Random, size: int) -> Self:
+        degrees = round(rng.uniform(*TURN_DEG), 1)
+        return cls(degrees if rng.random() < 0.5 else -degrees)
+
+    @property
+    def transform(self) -> Transform:
+        return Transform(yaw_deg=self.degrees)
+
+    def weakened(self, strength: float) -> Self:
+        return replace(self, degrees=round(strength * self.degrees, 2))
+
+
 class Remove(Rearrangement, frozen=True):
     summary = "takes the object away"
 
-    def effect(self) -> tuple[float, float, float]:
-        return 0.0, 0.0, 0.0
+    @property
+    def transform(self) -> Transform:
+        return Transform(scale=0.0)

@@ -12,11 +12,11 @@ from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import digest
 from compbench.generators.operations import Operation
 from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Input, Scene, Source, Supply, seeded
+from compbench.generators.scene import Geometry, Input, Scene, Source, Supply, seeded
 from compbench.generators.sources.mujoco.gl import choose_backend
 from compbench.generators.sources.mujoco.layout import SURFACES, draw_layout
-from compbench.generators.sources.mujoco.objects import OBJECTS, Arrangement, Outlines, draw_arrangement
-from compbench.generators.sources.mujoco.room import Room
+from compbench.generators.sources.mujoco.objects import OBJECTS, Arrangement, ArrangementGeometry, draw_arrangement
+from compbench.generators.sources.mujoco.room import Room, Viewpoint
 
 SPARE_SCENES = 100
 
@@ -46,21 +46,23 @@ class RoomCandidate:
         from compbench.generators.sources.mujoco.renderer import RoomRenderer
         from compbench.generators.sources.mujoco.view import kept
 
-        room, supports, size, textured = self.room, self.recipe.supports, self.recipe.size, _is_textured(self.recipe)
+        room, size, textured = self.room, self.recipe.size, _is_textured(self.recipe)
         renderer = kept((type(room), size, textured), lambda: RoomRenderer(room, size, textured))
+        geometry = ArrangementGeometry(room, size) if isinstance(room, Arrangement) else None
         return Scene(
-            *renderer.stage(room, supports),
+            *renderer.stage(room, self.recipe.regions, geometry),
             group=self.key,
             license="CC BY 4.0",
             details={"layout": msgspec.to_builtins(room)},
             stage=renderer,
-            objects=Outlines(room, supports, size) if isinstance(room, Arrangement) else None,
+            geometry=geometry,
             versions={"gl": driver},
         )
 
 
 class MujocoSource(Source, frozen=True):
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
+    shift_type: ClassVar[type[msgspec.Struct] | None] = Viewpoint
     draw: ClassVar[Callable[[Random], Room]] = staticmethod(draw_layout)
 
     def supports(self) -> tuple[str, ...]:
@@ -82,6 +84,10 @@ class ObjectsSource(MujocoSource, frozen=True):
 
     def supports(self) -> tuple[str, ...]:
         return OBJECTS
+
+    @classmethod
+    def geometry(cls, layout: bytes, size: int) -> Geometry:
+        return ArrangementGeometry(msgspec.json.decode(layout, type=Arrangement), size)
 
 
 def _is_textured(recipe: Recipe) -> bool:

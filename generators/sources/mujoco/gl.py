@@ -4,11 +4,14 @@ import os
 import subprocess
 import sys
 from functools import cache
+from importlib import import_module
+from typing import Any
 
 from compbench.benchmark.errors import CompbenchError
 
 PROBE_SECONDS = 120
 _BACKENDS = {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl", "glfw")}
+_OWN_MODULES = ("egl", "osmesa", "cgl")  # Values such as glx and wgl have none.
 _PROBE = """
 import os, mujoco
 context = mujoco.GLContext(8, 8)
@@ -39,6 +42,20 @@ def choose_backend() -> str:
         "`apt-get install libegl1 libgl1 libgl1-mesa-dri` on Debian and Ubuntu, "
         "`dnf install mesa-libEGL mesa-libGL mesa-dri-drivers` on Fedora."
     )
+
+
+def gl_context(size: int) -> Any:
+    """Make a context of the chosen back end.
+
+    `mujoco.GLContext` will not do, as a plugin may have imported MuJoCo before the back end was chosen.
+    """
+    return import_module(backend_module(os.environ["MUJOCO_GL"], sys.platform)).GLContext(size, size)
+
+
+def backend_module(backend: str, platform: str) -> str:
+    """The module that MuJoCo uses for a value of `MUJOCO_GL`."""
+    default = "cgl" if platform == "darwin" and backend != "glfw" else "glfw"
+    return f"mujoco.{backend if backend in _OWN_MODULES else default}"
 
 
 def _probe(settings: dict[str, str]) -> str:

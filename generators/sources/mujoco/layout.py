@@ -11,6 +11,7 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
+from compbench.generators.scene import Edit
 from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, Vector, between, draw_colour
 
 SURFACES = ("floor", "wall", "object")
@@ -33,6 +34,9 @@ class Layout(Room, frozen=True):
     @property
     def bodies(self) -> dict[str, Body]:
         return {"object": self.body}
+
+    def shows(self, edit: Edit) -> bool:
+        return self.frames(self.body.corners)
 
 
 def draw_layout(rng: Random) -> Layout:

@@ -5,18 +5,30 @@ All of it comes from the room's description, so the same scenes and edits are ch
 
 import itertools
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
+from typing import Self
 
-import cv2
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from compbench.benchmark.images import Outline
 from compbench.generators.operations import Rearrangement
-from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, between, draw_colour, towards
+from compbench.generators.scene import Edit
+from compbench.generators.sources.mujoco.room import (
+    Body,
+    Camera,
+    Colour,
+    Light,
+    Room,
+    Viewpoint,
+    between,
+    draw_colour,
+    towards,
+)
 
 # The ranges of each one's `geom/size`, which make them about equally large.
 _SHAPES = {
@@ -33,7 +45,6 @@ CLEARANCE = 0.05
 MIN_SCREEN_SHARE = 0.022  # Of an object's box on the screen. With it, the object itself covers well over 1%.
 MAX_OVERLAP = 0.15  # Of the smaller of two such boxes, after an edit. Before one, they do not overlap.
 TRIES_PER_OBJECT = 20
-STEPS_PER_PIXEL = 16
 
 _SPHERE = np.array([towards(azimuth, height) for azimuth in range(0, 360, 15) for height in range(-90, 91, 15)])
 _RIMS = np.array([towards(azimuth, 0) + np.array([0, 0, end]) for azimuth in range(0, 360, 15) for end in (-1, 1)])
@@ -53,6 +64,17 @@ class Arrangement(Room, frozen=True):
     def bodies(self) -> dict[str, Body]:
         return self.objects
 
+    def rearranged(self, edits: Sequence[Edit]) -> Self:
+        changes = {edit.region: edit.rearrangement for edit in edits}
+        bodies = {name: body.changed(changes.get(name)) for name, body in self.objects.items()}
+        return msgspec.structs.replace(self, objects={name: body for name, body in bodies.items() if body})
+
+    def shows(self, edit: Edit) -> bool:
+        return self.has_room_for_all(OBJECTS) and self.rearranged([edit]).has_room_for_all([edit.region])
+
+    def has_room_for_all(self, names: Iterable[str]) -> bool:
+        return all(self.has_room_for(name, self.objects[name], MAX_OVERLAP) for name in names if name in self.objects)
+
     def has_room_for(self, name: str, body: Body, max_overlap: float) -> bool:
         others = [other for other_name, other in self.objects.items() if other_name != name]
         if any(math.dist((body.x, body.y), (o.x, o.y)) < _radius(body) + _radius(o) + CLEARANCE for o in others):
@@ -66,29 +88,30 @@ class Arrangement(Room, frozen=True):
 
 
 @dataclass(frozen=True)
-class Outlines:
-    """An arrangement as the `Objects` of a scene."""
+class ArrangementGeometry:
+    """The `Geometry` of an arrangement, in images of `size` pixels a side."""
 
     room: Arrangement
-    supports: tuple[str, ...]
     size: int
+    objects = OBJECTS
+    is_convex = True
 
-    def allows(self, support: int, change: Rearrangement) -> bool:
-        body = self.room.objects[self.supports[support]].changed(change)
-        return body is None or self.room.has_room_for(self.supports[support], body, MAX_OVERLAP)
+    def allows(self, edits: Sequence[Edit], shift: Viewpoint | None = None) -> bool:
+        room = self.room.seen_from(shift).rearranged(edits)
+        return room.has_room_for_all(OBJECTS if shift else [edit.region for edit in edits])
 
-    def outline(self, support: int, change: Rearrangement | None, *, shadow: bool = False) -> Outline:
+    def outline(
+        self, name: str, change: Rearrangement | None = None, shift: Viewpoint | None = None, *, shadow: bool = False
+    ) -> Outline:
         """A convex body sweeps a convex volume from the light down to the floor, and all its shadow lies in that."""
-        if not (body := self.room.objects[self.supports[support]].changed(change)):
+        room = self.room.seen_from(shift)
+        if not (body := room.objects[name].changed(change)):
             return []
         points = _surface(body)
         if shadow:
-            to_light = towards(self.room.light.azimuth_deg, self.room.light.elevation_deg)
+            to_light = towards(room.light.azimuth_deg, room.light.elevation_deg)
             points = np.vstack([points, points - points[:, 2:] * to_light / to_light[2]])
-        pixels = (1 + self.room.camera.project(points) * (1, -1)) * self.size / 2 - 0.5
-        hull = cv2.convexHull((pixels * STEPS_PER_PIXEL).round().astype(np.int32))
-        outline: Outline = (hull.reshape(-1, 2) / STEPS_PER_PIXEL).tolist()
-        return outline
+        return room.camera.outline(points, self.size)
 
 
 def draw_arrangement(rng: Random) -> Arrangement:

@@ -1,18 +1,23 @@
 """Rendering a room."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 
 import mujoco
 import numpy as np
 
-from compbench.benchmark.images import Image, Regions
-from compbench.generators.operations import Operation, Rearrangement
-from compbench.generators.sources.mujoco.room import Body, Room, towards, yaw_matrix
+from compbench.benchmark.images import Image
+from compbench.generators.footprints import confine
+from compbench.generators.operations import Operation
+from compbench.generators.scene import Edit, Frame, Geometry
+from compbench.generators.sources.mujoco.room import Body, Room, Viewpoint, towards, yaw_matrix
 from compbench.generators.sources.mujoco.view import View, edited_colours
 
 KEY_LIGHT_DISTANCE = 3.0
 PATCHES_PER_FACE = 6
+EDITS_PER_FRAME = 2
 # Of the image's side. A sheet has to cover a wall with no seam in view, and a face of a cube a side of an object.
 SHEET_SIDE, FACE_SIDE = 512 / 224, 64 / 224
 _ON_ITS_SIDE = np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]])
@@ -23,8 +28,9 @@ def room_model(room: Room, size: int, textured: bool) -> mujoco.MjModel:
     spec = mujoco.MjSpec.from_string(Path(__file__).with_name("room.xml").read_text())
     for name in room.bodies:
         spec.worldbody.add_geom(name=name, size=[1, 1, 1], material="object")
-    spec.texture("sheet").width = spec.texture("sheet").height = round(SHEET_SIDE * size)
-    spec.texture("faces").width = round(FACE_SIDE * size)
+    for slot in range(EDITS_PER_FRAME):
+        spec.texture(f"sheet {slot}").width = spec.texture(f"sheet {slot}").height = round(SHEET_SIDE * size)
+        spec.texture(f"faces {slot}").width = round(FACE_SIDE * size)
     spec.visual.map.shadowclip = room.shadow_radius
     spec.visual.quality.shadowsize = round(room.shadow_texels_per_pixel * size)
     model = spec.compile()
@@ -77,31 +83,43 @@ class RoomRenderer:
         self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
         names = [self._model.geom(number).name for number in range(self._model.ngeom)]
         self._surfaces = [name if name in room.colours else "wall" for name in names]
-        self._room = room
-        self._supports: tuple[str, ...] = ()
 
-    def stage(self, room: Room, supports: tuple[str, ...]) -> tuple[Image, Regions]:
+    def stage(self, room: Room, regions: Sequence[str], geometry: Geometry | None) -> Frame:
+        """Render the room's source image, with these regions marked."""
+        self._room, self._names, self._geometry = room, regions, geometry
+        self._labels = {geom: regions.index(name) + 1 for geom, name in enumerate(self._surfaces) if name in regions}
         pose_room(self._model, self._data, room)
-        self._room, self._supports = room, supports
         self._show()
-        labels = {geom: supports.index(name) + 1 for geom, name in enumerate(self._surfaces) if name in supports}
-        return self._view.frame(), self._view.regions(labels)
+        self._source = Frame(self._view.frame(), self._view.regions(self._labels))
+        return self._source
 
-    def render_edit(self, support: int, operation: Operation) -> Image:
-        surface = self._supports[support]
-        if isinstance(operation, Rearrangement):
-            body = self._room.bodies[surface]
-            pose_body(self._model, self._data, surface, body.changed(operation))
-            self._show()
-            pose_body(self._model, self._data, surface, body)
-            return self._view.frame()
-        geoms = [geom for number, geom in self._show().items() if self._surfaces[number] == surface]
-        colour = np.array(self._room.colours[surface], np.float32)
-        if operation.pointwise:
-            for geom in geoms:
-                geom.rgba[:3] = edited_colours(colour, operation) / 255
-        else:
-            self._texture(geoms, "faces" if surface in self._room.bodies else "sheet", surface, operation)
+    def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> Viewpoint:
+        return self._room.draw_shift(rng, edits)
+
+    def render(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Frame:
+        image = self.render_whole(edits, shift)
+        keeps_regions = shift is None and not any(edit.rearrangement for edit in edits)
+        regions = self._source.regions if keeps_regions else self._view.regions(self._labels)
+        return Frame(image if shift else confine(image, self._source, edits, self._names, self._geometry), regions)
+
+    def render_whole(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Image:
+        """Render the edited room, with none of the source image's pixels kept."""
+        pose_room(self._model, self._data, self._room.seen_from(shift))
+        for edit in edits:
+            if change := edit.rearrangement:
+                pose_body(self._model, self._data, edit.region, self._room.bodies[edit.region].changed(change))
+        shown = self._show()
+        for slot, (surface, operation, kind) in enumerate(edits):
+            if kind == "geometry":
+                continue
+            geoms = [geom for number, geom in shown.items() if self._surfaces[number] == surface]
+            if operation.pointwise:
+                colour = edited_colours(np.array(self._room.colours[surface], np.float32), operation)
+                for geom in geoms:
+                    geom.rgba[:3] = colour / 255
+            else:
+                texture = "faces" if surface in self._room.bodies else "sheet"
+                self._texture(geoms, f"{texture} {slot}", surface, operation)
         return self._view.frame()
 
     def _show(self) -> dict[int, mujoco.MjvGeom]:

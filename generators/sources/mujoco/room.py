@@ -3,17 +3,24 @@
 import colorsys
 import itertools
 import math
+from collections.abc import Sequence
 from random import Random
 from typing import ClassVar, Self
 
+import cv2
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from compbench.benchmark.images import Outline
 from compbench.generators.operations import Rearrangement
+from compbench.generators.scene import Edit, UnusableError
 
 FRAME_MARGIN = 0.06  # Of the half-width: an object that touched the edge would leave slivers beside it.
 WALL_CLEARANCE = 0.3
+SHIFT_AZIMUTH_DEG = (5, 20)  # Either way.
+MAX_SHIFT_DRAWS = 200
+STEPS_PER_PIXEL = 16
 _SIGNS = np.array(list(itertools.product((-1, 1), repeat=3)), np.float64)
 
 Colour = tuple[int, int, int]
@@ -58,10 +65,13 @@ class Body(msgspec.Struct, frozen=True):
         return self.centre + points @ yaw_matrix(self.yaw_deg).T
 
     def changed(self, change: Rearrangement | None) -> Self | None:
-        """None if the change removes it."""
-        along_x, along_y, factor = change.effect() if change else (0, 0, 1)
-        size = tuple(factor * length for length in self.size)
-        return msgspec.structs.replace(self, size=size, x=self.x + along_x, y=self.y + along_y) if factor else None
+        """The body after the change, or None if the change removes it."""
+        if change is None:
+            return self
+        x_metres, y_metres, scale, yaw_deg = change.transform
+        size = tuple(scale * length for length in self.size)
+        moved = {"x": self.x + x_metres, "y": self.y + y_metres, "yaw_deg": self.yaw_deg + yaw_deg}
+        return msgspec.structs.replace(self, size=size, **moved) if scale else None
 
 
 class Camera(msgspec.Struct, frozen=True):
@@ -87,11 +97,25 @@ class Camera(msgspec.Struct, frozen=True):
         seen = (points - self.position) @ self.axes
         return seen[:, :2] / (-seen[:, 2:] * math.tan(math.radians(self.fov_deg / 2)))
 
+    def outline(self, points: NDArray[np.float64], size: int) -> Outline:
+        """The convex hull of the points, in an image of `size` pixels a side."""
+        pixels = (1 + self.project(points) * (1, -1)) * size / 2 - 0.5
+        hull = cv2.convexHull((pixels * STEPS_PER_PIXEL).round().astype(np.int32))
+        outline: Outline = (hull.reshape(-1, 2) / STEPS_PER_PIXEL).tolist()
+        return outline
+
 
 class Light(msgspec.Struct, frozen=True):
     azimuth_deg: float
     elevation_deg: float
     strength: float
+
+
+class Viewpoint(msgspec.Struct, frozen=True):
+    """A viewpoint shift: the camera and the light of the edited image."""
+
+    camera: Camera
+    light: Light
 
 
 class Room(msgspec.Struct, frozen=True):
@@ -115,6 +139,21 @@ class Room(msgspec.Struct, frozen=True):
     def bodies(self) -> dict[str, Body]:
         raise NotImplementedError
 
+    def seen_from(self, shift: Viewpoint | None) -> Self:
+        return msgspec.structs.replace(self, camera=shift.camera, light=shift.light) if shift else self
+
+    def shows(self, edit: Edit) -> bool:
+        """Whether all the bodies are in view, before and after the edit."""
+        raise NotImplementedError
+
+    def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> Viewpoint:
+        """Move the camera and the light, so that each of the edits is still in view."""
+        for _ in range(MAX_SHIFT_DRAWS):
+            shift = _draw_viewpoint(rng, self.camera, self.light)
+            if all(map(self.seen_from(shift).shows, edits)):
+                return shift
+        raise UnusableError("no shifted viewpoint shows all its edits")
+
     def frames(self, points: NDArray[np.float64]) -> bool:
         """Whether the camera and these points are clear of the walls, and the points are in view."""
         everything = np.vstack([points, self.camera.position])
@@ -125,6 +164,18 @@ class Room(msgspec.Struct, frozen=True):
             and back < self.back_wall - WALL_CLEARANCE
         )
         return bool(inside and np.abs(self.camera.project(points)).max() < 1 - FRAME_MARGIN)
+
+
+def _draw_viewpoint(rng: Random, camera: Camera, light: Light) -> Viewpoint:
+    azimuth = camera.azimuth_deg + rng.uniform(*SHIFT_AZIMUTH_DEG) * (1 if rng.random() < 0.5 else -1)
+    moved = msgspec.structs.replace(
+        camera,
+        azimuth_deg=round(azimuth, 3),
+        elevation_deg=between(rng, camera.elevation_deg - 3, camera.elevation_deg + 5),
+        distance=between(rng, 0.95 * camera.distance, 1.15 * camera.distance),
+    )
+    strength = between(rng, 0.75 * light.strength, 1.25 * light.strength)
+    return Viewpoint(moved, Light(between(rng, azimuth - 70, azimuth + 70), between(rng, 40, 65), strength))
 
 
 def towards(azimuth_deg: float, elevation_deg: float) -> NDArray[np.float64]:

@@ -9,9 +9,11 @@
   <asset>
     <texture name="tiles" type="2d" builtin="checker" width="64" height="64" rgb1="1 1 1" rgb2="0.5 0.5 0.5"/>
     <texture name="patches" type="cube" builtin="flat" width="96" rgb1="1 1 1" rgb2="1 1 1"/>
-    <!-- These two are filled by an edit that gives a plain surface a texture. -->
-    <texture name="sheet" type="2d" builtin="flat" width="1" height="1"/>
-    <texture name="faces" type="cube" builtin="flat" width="1"/>
+    <!-- An edit that gives a plain surface a texture fills one of these. A frame has up to two edits. -->
+    <texture name="sheet 0" type="2d" builtin="flat" width="1" height="1"/>
+    <texture name="faces 0" type="cube" builtin="flat" width="1"/>
+    <texture name="sheet 1" type="2d" builtin="flat" width="1" height="1"/>
+    <texture name="faces 1" type="cube" builtin="flat" width="1"/>
     <material name="floor" texture="tiles" texuniform="true" texrepeat="5 5" specular="0"/>
     <material name="wall" texture="tiles" texuniform="true" texrepeat="4 4" specular="0"/>
     <material name="object" texture="patches" specular="0.6" shininess="0.5"/>

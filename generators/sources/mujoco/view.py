@@ -1,19 +1,21 @@
 """Drawing a MuJoCo model. Call `gl.choose_backend` first."""
 
-import os
 import threading
-from collections.abc import Callable, Hashable
-from importlib import import_module
+from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
+import cv2
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Image, Regions
+from compbench.benchmark.images import Image, Regions, as_uint8
 from compbench.generators.operations import Operation
+from compbench.generators.sources.mujoco.gl import gl_context
 
 SPARE_GEOMS = 2_000  # For tendons, skins and the like.
+_GEOM = int(mujoco.mjtObj.mjOBJ_GEOM)
+_SEGMENTATION = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 
 T = TypeVar("T")
 
@@ -45,16 +47,28 @@ class View:
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = 0
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False  # A mirror would show an edit far away.
-        # Not `mujoco.GLContext`: a plugin may have imported MuJoCo before the back end was chosen.
-        self._gl = import_module(f"mujoco.{os.environ['MUJOCO_GL']}").GLContext(size, size)
+        self._gl = gl_context(size)
         self._gl.make_current()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._context = self._make_context()
+        # Multisampling would blend the ids of neighbouring geoms, so regions have a plain buffer of their own.
+        quality = model.vis.quality
+        saved = quality.offsamples, quality.shadowsize
+        quality.offsamples = quality.shadowsize = 0
+        self._region_context = self._make_context()
+        quality.offsamples, quality.shadowsize = saved
+        self._shown: dict[int, mujoco.MjvGeom] = {}
 
     def show(self, data: mujoco.MjData, camera: mujoco.MjvCamera) -> dict[int, mujoco.MjvGeom]:
         """Set the next frame up, and give the geoms that it will draw, by their ids in the model."""
         mujoco.mjv_updateScene(self._model, data, self._options, None, camera, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
-        return self._geoms()
+        drawn = self._scene.geoms[: self._scene.ngeom]
+        self._shown = {geom.objid: geom for geom in drawn if geom.objtype == _GEOM}
+        return self._shown
+
+    @property
+    def lights(self) -> list[mujoco.MjvLight]:
+        """The lights of the next frame."""
+        return list(self._scene.lights[: self._scene.nlight])
 
     def paint(self, geom: mujoco.MjvGeom, texture: int) -> None:
         """Have a texture alone give a geom its colours."""
@@ -66,24 +80,27 @@ class View:
         mujoco.mjr_uploadTexture(self._model, self._context, texture)
 
     def frame(self) -> Image:
+        return self._draw(self._context)
+
+    def regions(self, labels: Mapping[int, int]) -> Regions:
+        """Mark the regions of the frame. `labels` has the value of each geom that belongs to one, by the geom's id."""
+        by_segment = np.zeros(self._scene.ngeom + 1, np.uint8)  # Segment 0 is empty space.
+        for number, geom in self._shown.items():
+            if (segment := geom.segid) >= 0:
+                by_segment[segment + 1] = labels.get(number, 0)
+        self._scene.flags[_SEGMENTATION] = True
+        colours = self._draw(self._region_context)
+        self._scene.flags[_SEGMENTATION] = False
+        segments = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0] & 0xFFFFFF
+        return as_uint8(by_segment.take(segments))
+
+    def _make_context(self) -> mujoco.MjrContext:
+        return mujoco.MjrContext(self._model, mujoco.mjtFontScale.mjFONTSCALE_50)
+
+    def _draw(self, context: mujoco.MjrContext) -> Image:
         pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         self._gl.make_current()
-        mujoco.mjr_render(self._viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+        mujoco.mjr_render(self._viewport, self._scene, context)
+        mujoco.mjr_readPixels(pixels, None, self._viewport, context)
         return pixels[::-1].copy()
-
-    def regions(self, labels: dict[int, int]) -> Regions:
-        """`labels` has each support's geoms, with its value in the regions."""
-        by_segment = np.zeros(self._scene.ngeom + 1, np.uint8)  # Segment 0 is empty space.
-        for number, geom in self._geoms().items():
-            by_segment[geom.segid + 1] = labels.get(number, 0) * (geom.segid >= 0)
-        flags = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
-        self._scene.flags[flags] = True
-        segments = self.frame() @ np.array([1, 2**8, 2**16], np.int32)
-        self._scene.flags[flags] = False
-        regions: Regions = by_segment[segments]
-        return regions
-
-    def _geoms(self) -> dict[int, mujoco.MjvGeom]:
-        drawn = self._scene.geoms[: self._scene.ngeom]
-        return {geom.objid: geom for geom in drawn if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM}

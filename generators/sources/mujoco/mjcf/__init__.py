@@ -22,6 +22,17 @@ Angle = Annotated[float, msgspec.Meta(ge=-720, le=720)]
 Metres = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
+class ModelShift(msgspec.Struct, frozen=True):
+    """A viewpoint shift: the camera of the edited image, and how the model's lights are changed for it."""
+
+    azimuth_deg: float
+    elevation_deg: float
+    distance: float
+    light_turn_deg: float
+    """How far the lights go round the vertical through the camera's target."""
+    light_gain: float
+
+
 class MjcfSource(Source, frozen=True):
     regions: dict[ValueName, Parts]
     license: Annotated[str, msgspec.Meta(min_length=1, max_length=200)] = "none stated"
@@ -38,6 +49,7 @@ class MjcfSource(Source, frozen=True):
     random_colours: bool = False
 
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
+    shift_type: ClassVar[type[msgspec.Struct] | None] = ModelShift
 
     def supports(self) -> tuple[str, ...]:
         return tuple(self.regions)
@@ -71,15 +83,14 @@ class ModelView:
         from compbench.generators.sources.mujoco.mjcf.renderer import ModelRenderer
         from compbench.generators.sources.mujoco.view import kept
 
-        supports = {name: self.settings.regions[name] for name in self.recipe.supports}
+        parts = {name: self.settings.regions[name] for name in self.recipe.regions}
         renderer = kept(
-            digest(self.content, self.settings, self.recipe.supports, self.recipe.size),
-            lambda: ModelRenderer(self.path, self.settings, supports, self.recipe.size),
+            digest(self.content, self.settings, self.recipe.regions, self.recipe.size),
+            lambda: ModelRenderer(self.path, self.settings, parts, self.recipe.size),
         )
-        image, regions, shot = renderer.stage(seeded(self.recipe.seed, self.key))
+        frame, shot = renderer.stage(seeded(self.recipe.seed, self.key))
         return Scene(
-            image,
-            regions,
+            *frame,
             group=digest(shot)[:16],  # Narrow ranges can draw one shot twice.
             license=self.settings.license,
             details={"shot": msgspec.to_builtins(shot)},

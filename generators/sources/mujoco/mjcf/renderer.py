@@ -1,21 +1,26 @@
 """Rendering the user's model."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
 import mujoco
 import numpy as np
 
-from compbench.benchmark.images import Image, Regions
-from compbench.generators.operations import Operation
-from compbench.generators.sources.mujoco.mjcf import MjcfSource, unloadable
+from compbench.benchmark.images import region_mask
+from compbench.benchmark.promises import MIN_REGION_SHARE, region_share
+from compbench.generators.footprints import confine
+from compbench.generators.scene import Edit, Frame, UnusableError
+from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift, unloadable
 from compbench.generators.sources.mujoco.mjcf.parts import Parts, label_geoms
-from compbench.generators.sources.mujoco.mjcf.shots import Shot, draw_shot
+from compbench.generators.sources.mujoco.mjcf.shots import Shot, draw_shift, draw_shot
+from compbench.generators.sources.mujoco.room import yaw_matrix
 from compbench.generators.sources.mujoco.view import View, edited_colours
 
 # MuJoCo's defaults suit a full screen, and would take most of the time of a small frame.
 MOST_PER_PIXEL = {"shadowsize": 4, "numslices": 1 / 14, "numstacks": 1 / 28}
 LEAST = 8
+MAX_SHIFT_DRAWS = 20
 
 
 class ModelRenderer:
@@ -36,48 +41,71 @@ class ModelRenderer:
         self._data = mujoco.MjData(self._model)
         self._view = View(self._model, size)
         self._camera = mujoco.MjvCamera()
-        self._colours: list[tuple[int, int, int]] = []
+        self._names = list(supports)
 
-    def stage(self, rng: Random) -> tuple[Image, Regions, Shot]:
-        shot = draw_shot(rng, self._model, self._data, self._settings, self._labels)
-        camera, self._colours = self._camera, shot.colours
-        camera.azimuth, camera.elevation = shot.azimuth_deg, -shot.elevation_deg
-        camera.distance, camera.lookat[:] = shot.distance, shot.target
-        self._show()
-        return self._view.frame(), self._view.regions(self._labels), shot
+    def stage(self, rng: Random) -> tuple[Frame, Shot]:
+        """Draw a shot, and render its source image."""
+        self._shot = draw_shot(rng, self._model, self._data, self._settings, self._labels)
+        self._show(None)
+        self._source = Frame(self._view.frame(), self._view.regions(self._labels))
+        return self._source, self._shot
 
-    def render_edit(self, support: int, operation: Operation) -> Image:
-        """What the eye sees is the texture times its tint, so that product is what the operation is done to."""
+    def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> ModelShift:
+        labels = {self._names.index(edit.region) for edit in edits}
+        for _ in range(MAX_SHIFT_DRAWS):
+            self._show(shift := draw_shift(rng, self._shot, self._settings))
+            regions = self._view.regions(self._labels)
+            if all(region_share(region_mask(regions, label)) >= MIN_REGION_SHARE for label in labels):
+                return shift
+        raise UnusableError("no shifted viewpoint shows all its regions")
+
+    def render(self, edits: Sequence[Edit], shift: ModelShift | None) -> Frame:
+        geoms = self._show(shift)
+        for edit in edits:
+            label = self._names.index(edit.region) + 1
+            self._recolour({number: geoms[number] for number in geoms if self._labels.get(number) == label}, edit)
+        if shift:
+            return Frame(self._view.frame(), self._view.regions(self._labels))
+        return Frame(confine(self._view.frame(), self._source, edits, self._names, None), self._source.regions)
+
+    def _recolour(self, geoms: dict[int, mujoco.MjvGeom], edit: Edit) -> None:
+        """The eye sees the texture times its tint, so the operation is applied to that product."""
         filled = set()
-        for number, geom in self._show().items():
-            if self._labels.get(number) != support + 1:
-                continue
+        for number, geom in geoms.items():
             if number not in self._spares:
-                geom.rgba[:3] = edited_colours(255 * geom.rgba[:3], operation) / 255
+                geom.rgba[:3] = edited_colours(255 * geom.rgba[:3], edit.operation) / 255
                 continue
             if (spare := self._spares[number]) not in filled:
                 filled.add(spare)
                 tinted = self._model.texture(geom.texid).data[..., :3] * geom.rgba[:3]
-                self._view.upload(spare, edited_colours(tinted, operation))
+                self._view.upload(spare, edited_colours(tinted, edit.operation))
             self._view.paint(geom, spare)
-        return self._view.frame()
 
-    def _show(self) -> dict[int, mujoco.MjvGeom]:
-        geoms = self._view.show(self._data, self._camera)
-        for number in geoms.keys() & self._labels.keys() if self._colours else ():
-            geoms[number].rgba[:3] = np.array(self._colours[self._labels[number] - 1]) / 255
+    def _show(self, shift: ModelShift | None) -> dict[int, mujoco.MjvGeom]:
+        shot, camera = self._shot, self._camera
+        seen_from = shift or shot
+        camera.azimuth, camera.elevation = seen_from.azimuth_deg, -seen_from.elevation_deg
+        camera.distance, camera.lookat[:] = seen_from.distance, shot.target
+        geoms = self._view.show(self._data, camera)
+        for number in geoms.keys() & self._labels.keys() if shot.colours else ():
+            geoms[number].rgba[:3] = np.array(shot.colours[self._labels[number] - 1]) / 255
+        if shift:
+            turn = yaw_matrix(shift.light_turn_deg)
+            for light in self._view.lights:
+                light.pos, light.dir = shot.target + turn @ (light.pos - shot.target), turn @ light.dir
+                light.diffuse = shift.light_gain * light.diffuse
         return geoms
 
 
 def _add_spare_textures(spec: mujoco.MjSpec, model: mujoco.MjModel, labels: dict[int, int]) -> dict[int, int]:
     """Give each textured geom of a support a texture for its edits, as its own may be another support's too."""
-    spares: dict[tuple[int, bytes], int] = {}
+    spares: dict[tuple[int, int, bytes], int] = {}
     by_geom = {}
     for geom in labels:
         material = int(model.geom_matid[geom])
         if material < 0 or (original := int(model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB])) < 0:
             continue
-        look = material, model.geom_rgba[geom].tobytes()
+        look = labels[geom], material, model.geom_rgba[geom].tobytes()
         if look not in spares:
             spares[look] = len(spec.textures)
             texels = model.texture(original).data

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compbench.generators.sources.mujoco.layout import SATURATION, VALUE
-from compbench.generators.sources.mujoco.mjcf import MjcfSource
+from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift
 from compbench.generators.sources.mujoco.mjcf.parts import find
 from compbench.generators.sources.mujoco.room import Colour, between, draw_colour
 
 AZIMUTH_DEG, ELEVATION_DEG = (0.0, 360.0), (15.0, 45.0)
 FITTING_DISTANCES = (0.85, 1.1)  # Of that at which a sphere around the supports just fits the frame.
 POSE_VARIATION = 0.5
+SHIFT_AZIMUTH_DEG, SHIFT_ELEVATION_DEG, SHIFT_DISTANCE = 20, 8, 0.1  # At most, either way. The last is a share.
+SHIFT_LIGHT_DEG, SHIFT_LIGHT_GAIN = 45, (0.7, 1.3)
 
 
 class Shot(msgspec.Struct, frozen=True):
@@ -44,6 +46,22 @@ def draw_shot(
         round(rng.uniform(*(settings.distance or [share * fitting for share in FITTING_DISTANCES])), 5),
         centre.round(5).tolist(),
         [draw_colour(rng, SATURATION, VALUE) for _ in set(labels.values()) if settings.random_colours],
+    )
+
+
+def draw_shift(rng: Random, shot: Shot, settings: MjcfSource) -> ModelShift:
+    """Draw a camera near the shot's, and within any ranges that the recipe gives."""
+
+    def near(value: float, step: float, limits: tuple[float, float] | None) -> float:
+        low, high = sorted(limits or (-math.inf, math.inf))
+        return round(rng.uniform(max(low, value - step), min(high, value + step)), 5)
+
+    return ModelShift(
+        near(shot.azimuth_deg, SHIFT_AZIMUTH_DEG, settings.azimuth_deg),
+        near(shot.elevation_deg, SHIFT_ELEVATION_DEG, settings.elevation_deg),
+        near(shot.distance, SHIFT_DISTANCE * shot.distance, settings.distance),
+        between(rng, -SHIFT_LIGHT_DEG, SHIFT_LIGHT_DEG),
+        between(rng, *SHIFT_LIGHT_GAIN),
     )
 
 

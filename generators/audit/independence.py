@@ -1,0 +1,88 @@
+"""Whether distractor edits and viewpoint shifts are independent of the label."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, bdtrc
+
+from compbench.benchmark.grid import Grid
+from compbench.benchmark.samples import HIDDEN
+from compbench.generators.audit.findings import Findings
+from compbench.generators.audit.pairs import PairFacts
+from compbench.generators.audit.shortcuts import FALSE_ALARM_RATE, MAX_PAIRS
+
+_THIRDS = ("low", "middling", "high")
+
+_Features = dict[str, list[tuple[str, int]]]
+"""For each recorded field, its value and the cell in every pair that has the field."""
+
+
+def check_independence(grid: Grid, facts: Sequence[PairFacts], findings: Findings) -> str:
+    """Test each value of each recorded field against each support, operation and cell, and summarise the tests.
+
+    Every scene has every cell once. So under independence, the pairs with a given value include each label no more
+    unevenly than independent draws would, and the binomial tails bound the chance of a false alarm.
+    """
+    features = _features(grid, facts)
+    tests = [test for name, rows in features.items() for test in _binomial_tests(grid, name, rows)]
+    for p_value, description in sorted(tests):
+        if p_value < FALSE_ALARM_RATE / len(tests):
+            findings.add("independent", description)
+    return f"{len(features)} recorded fields of the distractor edits and shifts say nothing about the label"
+
+
+def _features(grid: Grid, facts: Sequence[PairFacts]) -> _Features:
+    scenes: defaultdict[str, list[PairFacts]] = defaultdict(list)
+    for pair in facts:
+        if pair.cell != HIDDEN:
+            scenes[pair.scene].append(pair)
+    features: _Features = defaultdict(list)
+    for pairs in itertools.islice(scenes.values(), MAX_PAIRS // len(grid.cells)):
+        fields: defaultdict[str, list[tuple[Any, int]]] = defaultdict(list)
+        for pair in pairs:
+            for name, value in _leaves("", msgspec.json.decode(pair.nuisance)):
+                fields[name].append((value, pair.cell))
+        for name, rows in fields.items():
+            values, cells = zip(*rows, strict=True)
+            features[name] += zip(_categories(values), cells, strict=True)
+    return features
+
+
+def _leaves(path: str, value: object) -> Iterator[tuple[str, Hashable]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(f"{path}.{key}".lstrip("."), inner)
+    elif value is not None:
+        yield path, value
+
+
+def _categories(values: Sequence[Any]) -> list[str]:
+    """Numbers are ranked within their scene, since a shifted camera mostly depends on the scene's own."""
+    if not all(isinstance(value, int | float) for value in values):
+        return list(map(str, values))
+    ranks = np.searchsorted(np.sort(values), values)
+    return [_THIRDS[rank * len(_THIRDS) // len(values)] for rank in ranks]
+
+
+def _binomial_tests(grid: Grid, field: str, rows: Sequence[tuple[str, int]]) -> Iterator[tuple[float, str]]:
+    values, codes = np.unique([value for value, _ in rows], return_inverse=True)
+    table = np.zeros((len(values), len(grid.cells)), np.intp)
+    np.add.at(table, (codes, np.array([cell for _, cell in rows])), 1)
+    by_axes = table.reshape(len(values), *grid.shape)
+    for labels, counts in ((grid.supports, by_axes.sum(2)), (grid.operations, by_axes.sum(1)), (grid.cells, table)):
+        totals = counts.sum(axis=1)
+        for (row, column), p_value in np.ndenumerate(_two_sided(counts, totals[:, None], 1 / len(labels))):
+            description = (
+                f"{labels[column]} labels {counts[row, column]:,} of the {totals[row]:,} pairs "
+                f"whose {field} is {values[row]}, and chance is 1 in {len(labels)}"
+            )
+            yield float(p_value), description
+
+
+def _two_sided(counts: NDArray[np.intp], totals: NDArray[np.intp], chance: float) -> NDArray[np.float64]:
+    return np.asarray(2 * np.minimum(bdtr(counts, totals, chance), bdtrc(counts - 1, totals, chance)))
