@@ -39,9 +39,9 @@ def test_nothing_handed_out_has_a_test_label_a_test_scene_or_the_seed(hosted, ha
     assert [secret for secret in secrets if secret.encode() in everything] == []
     assert not (handed_out.folder / "test_labels.csv").exists()
     samples = [members for shard in handed_out.folder.glob("test/*") for _, members in read_samples(shard)]
-    assert {(*sorted(members), members["json"]) for members in samples} == {
-        ("edited.png", "json", "source.png", b'{"license":"Apache-2.0"}')
-    }
+    others = [{name: members[name] for name in members.keys() - {"source.png", "edited.png"}} for members in samples]
+    assert all(each == others[0] for each in others)
+    assert others[0]["json"] == b'{"license":"Apache-2.0"}'
     assert len({members["source.png"] for members in samples}) == len(samples) == handed_out.manifest.scenes["test"]
     test = handed_out.pairs("test")
     assert {*test.cells, *test.supports, *test.operations, test[0].support, test[0].operation} == {-1}
@@ -61,9 +61,9 @@ def test_the_key_has_the_true_labels(hosted):
 def test_it_loads_with_load_dataset(handed_out, tmp_path):
     loaded = datasets.load_dataset(str(handed_out.folder), "wall-hue", cache_dir=str(tmp_path / "cache"))
     row = loaded["test"][0]
-    assert (row["support.cls"], row["operation.cls"], row["regions.png"]) == (None, None, None)
+    assert (row["support.cls"], row["operation.cls"], np.any(row["regions.png"])) == (-1, -1, False)
     assert np.array_equal(row["edited.png"], handed_out.pairs("test")[0].edited)
-    assert loaded["train"][0]["support.cls"] is not None
+    assert loaded["train"][0]["support.cls"] >= 0
 
 
 def test_a_participant_submits_and_only_the_host_can_score(hosted, handed_out, tmp_path):

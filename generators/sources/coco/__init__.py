@@ -30,7 +30,7 @@ class CocoSource(Source, frozen=True):
         layout = find_layout(given, self.subset, self.stuff)
         images, categories = read_annotations(layout.annotation_files)
         names = " and ".join(file.name for file in layout.annotation_files)
-        labelling = Labelling({name: self.regions[name] for name in recipe.supports}, categories, names)
+        labelling = Labelling({name: self.regions[name] for name in recipe.regions}, categories, names)
         images.sort(key=lambda image: digest(recipe.seed, image.entry.key))
         is_coco = any("cocodataset.org/" in (image.entry.coco_url or "") for image in images)
         return Supply(

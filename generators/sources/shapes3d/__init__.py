@@ -87,5 +87,5 @@ def _candidates(path: Path, factors: Factors, recipe: Recipe) -> Iterator[Candid
                 yield UnusableError("its image does not show the hues of its labels" if geometry in masks else NO_MASKS)
             else:
                 named = dict(zip(FACTORS, factors.labels[row].tolist(), strict=True))
-                yield ShapesImage(named, images[row].copy(), regions, recipe.supports, recipe.size)
+                yield ShapesImage(named, images[row].copy(), regions, recipe.regions, recipe.size)
         del images  # Before the next window is read.
