@@ -7,15 +7,20 @@ from pathlib import Path
 from compbench.benchmark.dataset import Dataset, open_dataset
 from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.files import PathLike
+from compbench.benchmark.hub import is_hub_address, local_folder
 from compbench.benchmark.manifest import MANIFEST_FILE
 
 
 class Catalog:
-    """The datasets in `data`, which may also be one dataset's own folder."""
+    """The datasets in `data`, which may also be one dataset's own folder or its address on the Hub."""
 
     def __init__(self, data: PathLike, key: PathLike | None = None) -> None:
-        self.folder, self._key = Path(data), key
+        self._data, self._key = data, key
         self._unreadable: list[str] = []
+
+    @cached_property
+    def folder(self) -> Path:
+        return local_folder(self._data)
 
     @cached_property
     def datasets(self) -> list[Dataset]:
@@ -28,10 +33,14 @@ class Catalog:
         return datasets
 
     def open(self, dataset: PathLike) -> Dataset:
-        """Open a dataset that the user gave by name or by folder."""
+        """Open a dataset that the user gave by name, by folder or by its address on the Hub."""
+        if is_hub_address(dataset):
+            return open_dataset(dataset, self._key)
         for folder in (self.folder / dataset, Path(dataset)):
             if (folder / MANIFEST_FILE).is_file():
                 return open_dataset(folder, self._key)
+        if Path(dataset).is_dir() and not any(found.name == str(dataset) for found in self.datasets):
+            return open_dataset(dataset)  # Its error says what the folder lacks.
         named = self._named(str(dataset))
         if len({found.fingerprint for found in named}) > 1:
             folders = ", ".join(str(found.folder) for found in named)
@@ -64,5 +73,5 @@ class Catalog:
 
 
 def as_dataset(dataset: Dataset | PathLike, data: PathLike) -> Dataset:
-    """A name in the folder `data`, or a folder, or one that is open already."""
+    """Open a name in the folder `data`, a folder or an address on the Hub. An open dataset is returned as it is."""
     return dataset if isinstance(dataset, Dataset) else Catalog(data).open(dataset)

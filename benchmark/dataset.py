@@ -1,5 +1,7 @@
 """A dataset on disk, and its folds."""
 
+import base64
+import html
 import io
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +17,7 @@ from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.files import PathLike, read_checked
 from compbench.benchmark.folds import Folds
 from compbench.benchmark.grid import Grid
+from compbench.benchmark.hub import local_folder
 from compbench.benchmark.manifest import SPLITS, Manifest, Split, read_manifest
 from compbench.benchmark.samples import Index, index_file
 
@@ -126,6 +129,26 @@ class Dataset:
     def folds(self) -> list[Fold]:
         return [self.fold(name) for name in self.held_out]
 
+    def _repr_html_(self) -> str:
+        """Show the dataset in a notebook, as a summary and the contact sheet of its edits."""
+        manifest = self.manifest
+        facts: dict[str, object] = {
+            "supports": ", ".join(manifest.supports),
+            "operations": ", ".join(manifest.operations),
+            **{str(split): f"{manifest.scenes[split]:,} scenes, {manifest.pairs[split]:,} pairs" for split in SPLITS},
+            "folds": len(self.held_out),
+            "images": f"{manifest.size} × {manifest.size}",
+            "fingerprint": self.fingerprint[:12],
+            "folder": self.folder,
+        }
+        rows = "".join(f"<tr><th>{name}</th><td>{html.escape(str(value))}</td></tr>" for name, value in facts.items())
+        description = html.escape(str(manifest.recipe.get("description", "")))
+        page = f"<p><strong>{self.name}</strong> {description}</p><table>{rows}</table>"
+        if preview := read_checked(self.folder / "preview.png", manifest.files.get("preview.png")):
+            source = f"data:image/png;base64,{base64.b64encode(preview).decode()}"
+            page += f'<img src="{source}" alt="A source image and its edits, for each support" style="max-width:100%">'
+        return page
+
     @cached_property
     def _splits(self) -> list["Pairs"]:
         return [self.pairs(split) for split in SPLITS]
@@ -154,5 +177,11 @@ class Dataset:
 
 
 def open_dataset(folder: PathLike, key: PathLike | None = None) -> Dataset:
-    """Open the folder that `compbench generate` made, such as `data/mujoco`."""
-    return Dataset(Path(folder).absolute(), read_manifest(Path(folder)), None if key is None else Path(key).absolute())
+    """Open a dataset that `compbench generate` made.
+
+    Args:
+        folder: Its folder, such as `data/mujoco`, or its address on the Hub, `hf://datasets/OWNER/NAME`.
+        key: The answer key of a private test, or a folder of keys. The default is `answer-keys` beside the dataset.
+    """
+    folder = local_folder(folder)
+    return Dataset(folder.absolute(), read_manifest(folder), None if key is None else Path(key).absolute())

@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
+from typing import Literal, TypedDict, Unpack, overload
 
 import msgspec
 
@@ -12,6 +13,7 @@ from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.executor import Executor
 from compbench.benchmark.files import NO_ROOM, PathLike
 from compbench.benchmark.manifest import MANIFEST_FILE, Storage
+from compbench.benchmark.suites import Suite, expand_suites
 from compbench.benchmark.workers import GO_ON
 from compbench.generators.assembly import assemble
 from compbench.generators.destination import Destination
@@ -27,9 +29,53 @@ from compbench.generators.spool import Spool
 logger = logging.getLogger(__name__)
 
 
+class GenerateOptions(TypedDict, total=False):
+    input: PathLike | None
+    fetch_images: bool
+    storage: Storage
+    overwrite: bool
+    workers: int | None
+    scheduler: str | None
+    key: PathLike | None
+    new_secret: bool
+
+
+@overload
+def generate(  # type: ignore[overload-overlap]
+    recipe: Suite | Literal["core", "core-lite", "paper"], out: PathLike = ..., **options: Unpack[GenerateOptions]
+) -> list[Dataset]: ...
+@overload
+def generate(recipe: Recipe | PathLike = ..., out: PathLike = ..., **options: Unpack[GenerateOptions]) -> Dataset: ...
 def generate(
-    recipe: Recipe | PathLike = "mujoco",
-    out: PathLike = "data",
+    recipe: Recipe | Suite | PathLike = "mujoco", out: PathLike = "data", **options: Unpack[GenerateOptions]
+) -> Dataset | list[Dataset]:
+    """Build the dataset `out/<recipe's name>`, or resume an interrupted build. A finished dataset is left as it is.
+
+    Args:
+        recipe: A built-in name, a TOML file, or the result of `load_recipe`, which can also change the number of
+            scenes, the seed and the image size. A suite builds each of its datasets, and gives a list of them.
+        out: The folder that holds the datasets.
+        input: A local copy of the source's files, in place of any that the recipe names. With neither, the official
+            files are downloaded.
+        fetch_images: Download the photographs that `input` lacks from their `coco_url`.
+        storage: The format of the shards, "webdataset" (the default) or "parquet".
+        overwrite: Replace a dataset that is already there.
+        workers: The number of local processes. The default is one for each core.
+        scheduler: The address of a Dask scheduler, to use in place of local processes.
+        key: The answer key to rebuild a private dataset from, or a folder of keys. The default is `out/answer-keys`.
+        new_secret: Start a new private challenge even though an earlier one has a key.
+    """
+    if isinstance(recipe, Recipe):
+        return _generate(recipe, Path(out), **options)
+    requests = expand_suites([recipe])
+    recipes = [load_recipe(request.recipe) for request in requests]  # A mistake in any of them shows at once.
+    datasets = [_generate(each, Path(out), **options) for each in recipes]
+    return datasets if requests[0].suite else datasets[0]
+
+
+def _generate(
+    recipe: Recipe,
+    out: Path,
     *,
     input: PathLike | None = None,
     fetch_images: bool = False,
@@ -40,24 +86,6 @@ def generate(
     key: PathLike | None = None,
     new_secret: bool = False,
 ) -> Dataset:
-    """Build the dataset `out/<recipe's name>`, or resume an interrupted build. A finished dataset is left as it is.
-
-    Args:
-        recipe: A built-in name, a TOML file, or the result of `load_recipe`, which can also change the number of
-            scenes, the seed and the image size.
-        out: The folder that holds the datasets.
-        input: A local copy of the source's files, in place of any that the recipe names. With neither, the official
-            files are downloaded.
-        fetch_images: Download the photographs that `input` lacks from their `coco_url`.
-        storage: The format of the shards, "webdataset" or "parquet".
-        overwrite: Replace a dataset that is already there.
-        workers: The number of local processes. The default is one for each core.
-        scheduler: The address of a Dask scheduler, to use in place of local processes.
-        key: The answer key to rebuild a private dataset from, or a folder of keys. The default is `out/answer-keys`.
-        new_secret: Start a new private challenge even though an earlier one has a key.
-    """
-    if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe)
     input = recipe.input if input is None else input
     given = Input(None if input is None else Path(input).expanduser().absolute(), fetch_images)
     if given.path is not None and not given.path.exists():
@@ -68,7 +96,7 @@ def generate(
         raise CompbenchError("--key and --new-secret apply only to a private test. Add --private-test.")
     if key and new_secret:
         raise CompbenchError("--key rebuilds an earlier challenge, and --new-secret starts another. Give only one.")
-    executor, folder = Executor(workers, scheduler), Path(out) / recipe.name
+    executor, folder = Executor(workers, scheduler), out / recipe.name
     destination = Destination(folder)
     try:
         with destination.claimed():

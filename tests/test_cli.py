@@ -1,10 +1,13 @@
 import ast
+import base64
 import importlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import compbench
@@ -39,6 +42,31 @@ def test_generate_shows_progress_and_says_what_it_made_and_what_it_lacked(source
     assert "data/coco: 24 scenes, 216 pairs" in process.stdout
     assert "only 24 usable scenes, not 1,000" in process.stdout
     assert "coco: shards: 100%" in process.stderr
+
+
+def test_a_suite_stands_for_its_datasets_in_generate_and_verify(source_inputs, tmp_path):
+    for name, seed in (("first", 1), ("second", 2)):
+        settings = f"input = '{source_inputs['coco']}'\nscenes = 10\nsize = 32\nseed = {seed}\n"
+        (tmp_path / f"{name}.toml").write_text(settings + compbench.recipe_text("coco"))
+    (tmp_path / "both.toml").write_text('datasets = ["first.toml", "second.toml"]')
+    printed = cli("generate", "both.toml", cwd=tmp_path).stdout
+    assert re.findall(r"data/(\w+): 10 scenes", printed) == ["first", "second"]
+    first, second = compbench.generate(tmp_path / "both.toml", tmp_path / "data")
+    assert (first.name, second.name) == ("first", "second")
+
+    (first.folder / "preview.png").unlink()
+    process = cli("verify", "both.toml", cwd=tmp_path)
+    assert error_of(process) == "error: data/first fails these checks: files.\n"
+    assert "data/second:\nok" in process.stdout
+    assert "no dataset 'furniture' in data" in error_of(cli("verify", "core", cwd=tmp_path))
+
+
+def test_a_dataset_shows_its_summary_and_pictures_in_a_notebook(dataset):
+    recipe = dataset.manifest.recipe | {"description": "<script> & co"}
+    shown = compbench.Dataset(dataset.folder, msgspec.structs.replace(dataset.manifest, recipe=recipe))._repr_html_()
+    assert "&lt;script&gt; &amp; co" in shown
+    assert "<th>test</th><td>15 scenes, 135 pairs</td>" in shown
+    assert base64.b64encode((dataset.folder / "preview.png").read_bytes()).decode() in shown
 
 
 def test_score_prints_figures_grid_and_intervals_and_imports_nothing_heavy(dataset, tmp_path):

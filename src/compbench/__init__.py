@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from compbench.generators.audit import verify as verify
     from compbench.generators.generation import generate as generate
     from compbench.generators.operations import Operation as Operation
+    from compbench.generators.publishing import publish as publish
     from compbench.generators.recipe import Recipe as Recipe
     from compbench.generators.recipe_files import built_in_recipes as built_in_recipes
     from compbench.generators.recipe_files import load_recipe as load_recipe
@@ -78,6 +79,7 @@ _EXPORTS = {
     "generators.audit": ["Audit", "verify"],
     "generators.generation": ["generate"],
     "generators.operations": ["Operation"],
+    "generators.publishing": ["publish"],
     "generators.recipe": ["Recipe"],
     "generators.recipe_files": ["built_in_recipes", "load_recipe", "recipe_text"],
     "generators.scene": ["Input", "Scene", "Source", "Supply", "UnusableError"],

@@ -31,11 +31,11 @@ def _options(
 
 
 for command in (
-    *(datasets.generate, datasets.recipes, datasets.verify),
+    *(datasets.generate, datasets.recipes, datasets.verify, datasets.publish),
     *(models.run, models.diagnose, models.slots, models.pretrain, models.cache),
     *(results.score, results.compare, results.leaderboard, results.demo),
 ):
-    app.command()(command)
+    app.command(cls=getattr(command, "command_class", None))(command)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The commands that make and check datasets."""
+"""The commands that make, check and share datasets."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,12 +8,13 @@ from typer import Argument, Option
 import compbench
 from compbench.benchmark.errors import CompbenchError
 from compbench.cli import reports
+from compbench.cli.options import Data
 
 
 def generate(
     recipes: Annotated[
         list[str] | None,
-        Argument(help="Names from `compbench recipes`, or TOML files. By default, mujoco."),
+        Argument(help="Recipes or suites: names from `compbench recipes`, or TOML files. By default, mujoco."),
     ] = None,
     out: Annotated[Path, Option(help="Each dataset goes in OUT/<recipe>.")] = Path("data"),
     input: Annotated[
@@ -43,11 +44,13 @@ def generate(
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
 ) -> None:
     """Build datasets of image pairs."""
+    from compbench.benchmark.suites import expand_suites
+
     loaded = [
         compbench.load_recipe(
             name, scenes=scenes, seed=seed, size=size, licenses=licenses, private_test=private_test or None
         )
-        for name in recipes or ["mujoco"]
+        for name in dict.fromkeys(request.recipe for request in expand_suites(recipes or ["mujoco"]))
     ]
     for recipe in loaded:
         dataset = compbench.generate(
@@ -66,17 +69,54 @@ def generate(
 
 
 def recipes(name: Annotated[str | None, Argument(help="Print this one as TOML, to start from.")] = None) -> None:
-    """List the built-in recipes, or print one."""
+    """List the built-in recipes and suites, or print a recipe."""
+    from compbench.benchmark.suites import SUITES
+
     if name is None:
         print(reports.describe_recipes(compbench.built_in_recipes()))
+        print("\nSuites, which stand for their datasets in generate, verify and run:")
+        print(reports.table([(suite.name, ", ".join(suite.datasets)) for suite in SUITES.values()], "<<"))
     else:
         print(compbench.recipe_text(name), end="")
 
 
-def verify(folder: Annotated[Path, Argument(help="A dataset's folder.")]) -> None:
-    """Check a dataset's checksums and promises, and audit it for shortcuts."""
-    audit = compbench.verify(folder)
-    print(reports.describe_audit(audit))
-    if not audit.passed:
-        failed = ", ".join(check.name for check in audit.checks if check.fault_count)
-        raise CompbenchError(f"{folder} fails these checks: {failed}.")
+def verify(
+    datasets: Annotated[list[str], Argument(help="Folders, names of datasets or suites, or hf://datasets/OWNER/NAME.")],
+    data: Data = Path("data"),
+) -> None:
+    """Check datasets' checksums and promises, and audit them for shortcuts."""
+    folders = dict.fromkeys(folder for name in datasets for folder in _folders(name, data))
+    failures = []
+    for folder in folders:
+        audit = compbench.verify(folder)
+        heading = f"{reports.shown(folder)}:\n" if len(folders) > 1 else ""
+        print(heading + reports.describe_audit(audit), flush=True)
+        if not audit.passed:
+            failed = ", ".join(check.name for check in audit.checks if check.fault_count)
+            failures.append(f"{reports.shown(folder)} fails these checks: {failed}.")
+    if failures:
+        raise CompbenchError(" ".join(failures))
+
+
+def _folders(name: str, data: Path) -> list[Path]:
+    """Find the datasets that a name stands for. A dataset's own folder comes before a suite of the same name."""
+    from compbench.benchmark.catalog import Catalog
+    from compbench.benchmark.manifest import MANIFEST_FILE
+    from compbench.benchmark.suites import expand_suites
+
+    if Path(name, MANIFEST_FILE).is_file():
+        return [Path(name)]
+    return [Catalog(data).open(request.dataset).folder for request in expand_suites([name])]
+
+
+def publish(
+    dataset: Annotated[str, Argument(help="A dataset's name or folder.")],
+    repo: Annotated[str, Argument(help="The repository on the Hub, as OWNER/NAME.")],
+    data: Data = Path("data"),
+    creator: Annotated[
+        list[str] | None, Option(help="A person to name in croissant.json. By default, the repository's owner.")
+    ] = None,
+    private: Annotated[bool, Option("--private", help="Keep the repository private.")] = False,
+) -> None:
+    """Verify a dataset and upload it to the Hugging Face Hub."""
+    print(f"Published as {compbench.publish(dataset, repo, data=data, creators=creator or (), private=private)}")
