@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from compbench.benchmark.grid import Grid
 
 ANSWERS_FILE = "test_labels.csv"
+GROUPS_FILE = "test_groups.json"
 KEY_FORMAT = 1
 KEYS_FOLDER = "answer-keys"
 ANSWER_COLUMNS = ("id", "scene", "support", "operation")
@@ -40,7 +41,7 @@ class Answers:
         return int(self.scenes.max()) + 1
 
 
-class AnswerKey(msgspec.Struct, frozen=True):
+class AnswerKey(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the host of a private test keeps, outside the dataset's folder."""
 
     format: int
@@ -48,7 +49,9 @@ class AnswerKey(msgspec.Struct, frozen=True):
     fingerprint: str
     seed: int
     labels: str
-    """As `ANSWERS_FILE` would have them."""
+    """The text that `ANSWERS_FILE` has in a public dataset."""
+    groups: dict[str, str] = {}
+    """The group of each test scene, as in `GROUPS_FILE`. Keys written by 0.2.0 have none."""
 
 
 def usual_key_file(dataset_folder: Path, name: str, fingerprint: str) -> Path:

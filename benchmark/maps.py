@@ -1,7 +1,7 @@
 """Working out what slots stand for.
 
-Counts have the shape (values, slots, draws): every draw of the bootstrap is solved at once.
-A map is a boolean array of that shape, true at most once for each value of a draw.
+Counts have the shape (values, slots, resamples): every bootstrap resample is solved at once.
+A map is a boolean array of that shape, true at most once for each value of a resample.
 """
 
 import itertools
@@ -46,9 +46,9 @@ def injective_map(counts: Counts, many_to_one: Map) -> Map:
 
 
 def _agreed_by_enumeration(counts: Counts) -> Map:
-    values, slots, draws = counts.shape
+    values, slots, resamples = counts.shape
     maps = _every_map(values, slots)
-    totals = maps @ counts.reshape(-1, draws)
+    totals = maps @ counts.reshape(-1, resamples)
     best = (totals == totals.max(axis=0)).astype(np.float32)
     agreed: Map = (maps.T @ best == best.sum(axis=0)).reshape(counts.shape)
     return agreed
@@ -64,11 +64,11 @@ def _agreed_by_hungarian(counts: Counts) -> Map:
     from scipy.optimize import linear_sum_assignment  # Slow to import, and small grids never need it.
 
     agreed = np.zeros(counts.shape, np.bool_)
-    for draw, table in enumerate(counts.transpose(2, 0, 1).astype(np.float64)):
+    for resample, table in enumerate(counts.transpose(2, 0, 1).astype(np.float64)):
         best = linear_sum_assignment(table, maximize=True)
         total = table[best].sum()
         for value, slot in zip(*best, strict=True):
             count, table[value, slot] = table[value, slot], 0
-            agreed[value, slot, draw] = table[linear_sum_assignment(table, maximize=True)].sum() < total
+            agreed[value, slot, resample] = table[linear_sum_assignment(table, maximize=True)].sum() < total
             table[value, slot] = count
     return agreed

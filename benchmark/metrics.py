@@ -1,4 +1,4 @@
-"""The figures of one fit, under any number of weightings of the test scenes."""
+"""The metrics of one fit, on any number of resamples of the test scenes."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from compbench.benchmark.submission import Fit
 COLLAPSE_BELOW = 0.5
 
 
-class Figures(msgspec.Struct, frozen=True):
+class Metrics(msgspec.Struct, frozen=True):
     """The metrics that docs/metrics.md defines."""
 
     score: float
@@ -28,7 +28,26 @@ class Figures(msgspec.Struct, frozen=True):
     grid_recovery: float
 
 
-METRICS: tuple[str, ...] = Figures.__struct_fields__
+METRICS: tuple[str, ...] = Metrics.__struct_fields__
+
+
+class Definition(NamedTuple):
+    """How a metric is presented in the terminal, in notebooks, in the exports and on the pages."""
+
+    heading: str
+    meaning: str
+
+
+DEFINITIONS = {
+    "score": Definition("Score", "harmonic mean of injective and seen in each fit, averaged over fits"),
+    "injective": Definition("Injective", "accuracy on held-out cells, each value in a slot of its own"),
+    "many_to_one": Definition("Many-to-one", "accuracy on held-out cells, when values may share a slot"),
+    "laundering_gap": Definition("Laundering gap", "many-to-one minus injective"),
+    "seen": Definition("Seen", "accuracy on the cells that were trained on"),
+    "collapse_rate": Definition("Collapse rate", f"share of fits with injective below {COLLAPSE_BELOW}"),
+    "slot_reuse": Definition("Slot reuse", "share of fits in which two values share a slot"),
+    "grid_recovery": Definition("Grid recovery", "share of seen cells whose most frequent prediction is right"),
+}
 
 
 class Readings(NamedTuple):
@@ -39,7 +58,7 @@ class Readings(NamedTuple):
 
 
 class Details(NamedTuple):
-    """Of one fit on the test set as it is."""
+    """What one fit predicted on the whole test set."""
 
     readings: Readings
     by_cell: dict[int, tuple[float, float]]
@@ -47,7 +66,7 @@ class Details(NamedTuple):
 
 
 class _Outcomes(NamedTuple):
-    """Each distinct (cell, support slot, operation slot) of a fit, sorted, and how often each draw has it."""
+    """Each distinct (cell, support slot, operation slot) of a fit, sorted, and its count in each resample."""
 
     cells: NDArray[np.intp]
     support_slots: NDArray[np.intp]
@@ -56,7 +75,7 @@ class _Outcomes(NamedTuple):
 
 
 class _AxisMatch(NamedTuple):
-    """For each outcome and draw, whether the slot is the one that the true value maps to."""
+    """For each outcome and resample, whether the slot is the one that the true value maps to."""
 
     injective: Map
     many_to_one: Map
@@ -65,8 +84,11 @@ class _AxisMatch(NamedTuple):
     """For each slot, its entry in `Readings`."""
 
 
-def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArray[np.float64], Details]:
-    """Weights of shape (scenes, draws) give figures of shape (metrics, draws), and the first draw's details."""
+def score_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArray[np.float64], Details]:
+    """Compute the metrics for weights of shape (scenes, resamples), and the details of the first resample.
+
+    The metrics have the shape (metrics, resamples). They are NaN in a resample with no held-out or no seen pair.
+    """
     cells, support_slots, operation_slots, counts = _count_outcomes(fit, answers, scene_weights)
     supports, operations = np.divmod(cells, len(answers.grid.operations))
     held = np.isin(cells, fit.held_out)
@@ -78,16 +100,15 @@ def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArra
     held_hits, held_pairs = hits[held].sum(axis=0), counts[held].sum(axis=0)
     injective = _share(held_hits, held_pairs)
     many_to_one = _share(lenient_hits.sum(axis=0), held_pairs)
-    seen = _share(hits.sum(axis=0) - held_hits, counts.sum(axis=0) - held_pairs)
+    seen_pairs = counts.sum(axis=0) - held_pairs
+    seen = _share(hits.sum(axis=0) - held_hits, seen_pairs)
 
     misses = counts - hits
     bounds = np.searchsorted(cells, np.arange(len(answers.grid.cells) + 1))
-    recovered = [
-        hits[start:end].max(axis=0, initial=0) > misses[start:end].max(axis=0, initial=0)
-        for cell, (start, end) in enumerate(pairwise(bounds))
-        if cell not in fit.held_out
-    ]
-    figures = {
+    seen_cells = [slice(*span) for cell, span in enumerate(pairwise(bounds)) if cell not in fit.held_out]
+    recovered = [hits[cell].max(axis=0, initial=0) > misses[cell].max(axis=0, initial=0) for cell in seen_cells]
+    present = [counts[cell].any(axis=0) for cell in seen_cells]
+    metrics = {
         "score": _share(2 * injective * seen, injective + seen),
         "injective": injective,
         "many_to_one": many_to_one,
@@ -95,7 +116,7 @@ def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArra
         "seen": seen,
         "collapse_rate": injective < COLLAPSE_BELOW,
         "slot_reuse": support.reuse | operation.reuse,
-        "grid_recovery": np.mean(recovered, axis=0),
+        "grid_recovery": _share(np.sum(recovered, axis=0), np.sum(present, axis=0)),
     }
     readings = Readings(support.meanings[fit.support.codes], operation.meanings[fit.operation.codes])
     right, leniently_right, asked = (
@@ -104,7 +125,8 @@ def judge_fit(fit: Fit, answers: Answers, scene_weights: Counts) -> tuple[NDArra
     )
     accuracies = np.column_stack([_share(right, asked), _share(leniently_right, asked)]).tolist()
     details = Details(readings, {cell: tuple(accuracies[cell]) for cell in fit.held_out})
-    return np.array([figures[metric] for metric in METRICS], np.float64), details
+    values = np.array([metrics[metric] for metric in METRICS], np.float64)
+    return np.where((held_pairs > 0) & (seen_pairs > 0), values, np.nan), details
 
 
 def _count_outcomes(fit: Fit, answers: Answers, scene_weights: Counts) -> _Outcomes:

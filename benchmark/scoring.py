@@ -1,9 +1,8 @@
-"""A submission's figures, and their intervals."""
+"""Scoring a submission: its metrics and their confidence intervals."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,13 +11,15 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.catalog import Catalog
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import Draws, Estimate, mean_of_folds, scene_draws
+from compbench.benchmark.estimates import Bootstrap, FoldResamples, Resamples, mean_over_folds
 from compbench.benchmark.files import PathLike
-from compbench.benchmark.metrics import METRICS, Details, Figures, judge_fit
+from compbench.benchmark.groups import scene_weights
+from compbench.benchmark.markup import format_interval, html_table
+from compbench.benchmark.metrics import DEFINITIONS, METRICS, Details, Metrics, score_fit
 from compbench.benchmark.reading import read_submission
 from compbench.benchmark.submission import Submission
 
-_BLOCK_ELEMENTS = 2**24  # Bounds the memory that a block of draws takes on a large test set.
+_BLOCK_ELEMENTS = 2**24  # Bounds the memory that a block of resamples takes on a large test set.
 
 
 class Confusion(msgspec.Struct, frozen=True):
@@ -36,12 +37,12 @@ class CellAccuracy(msgspec.Struct, frozen=True):
     many_to_one: float
 
 
-class Result(Figures, frozen=True):
+class Result(Metrics, frozen=True):
     """The metrics, each a mean over seeds and then over folds, and what they were computed from."""
 
     intervals: dict[str, tuple[float, float]]
-    cells: dict[str, Figures]
-    """The figures of each fold, by its name, which for a single held-out cell is the cell's."""
+    cells: dict[str, Metrics]
+    """The metrics of each fold, by its name, which for a single held-out cell is the cell's."""
     when_held_out: dict[str, CellAccuracy]
     """The accuracy on each cell, over the folds that hold it out."""
     confusion: dict[str, Confusion]
@@ -56,44 +57,61 @@ class Result(Figures, frozen=True):
     complete: bool
     missing_folds: list[str]
     seeds: dict[str, list[int]]
+    repeats: int
+    """The fewest distinct fits that any fold has. Fits with identical predictions are one repeat."""
     test_scenes: int
+    test_groups: int
     test_pairs: int
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         return fields
 
+    def metric_rows(self) -> list[list[str]]:
+        """Return the name, value, interval and meaning of each metric, as text."""
+        return [
+            [name, f"{getattr(self, name):z.3f}", format_interval(self.intervals[name]), definition.meaning]
+            for name, definition in DEFINITIONS.items()
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Result of {self._title}: score {self.score:.3f} ({format_interval(self.intervals['score'])})>"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._title, [["metric", "value", "95% interval", "meaning"], *self.metric_rows()], "<><<")
+
+    @property
+    def _title(self) -> str:
+        return f"{self.method} on {self.dataset}{'' if self.complete else ', incomplete'}"
+
 
 @dataclass(frozen=True)
-class Judged:
-    """Every fit of a submission, on every draw of the test scenes."""
+class ScoredFits:
+    """The metrics of every fit of a submission, on every resample of the test scenes."""
 
     submission: Submission
-    folds: dict[str, dict[int, Draws]]
+    folds: dict[str, dict[str, FoldResamples]]
+    """By fold, and then by metric."""
     details: list[Details]
     """In the order of the submission's fits."""
+    n_groups: int
 
-    def estimates(self, folds: Iterable[str]) -> dict[str, Estimate]:
-        """Each metric's mean over these folds."""
-        scenes = self.submission.dataset.answers.scene_count
-        return dict(zip(METRICS, mean_of_folds([self.folds[name] for name in folds], scenes), strict=True))
-
-    @cached_property
-    def overall(self) -> dict[str, Estimate]:
-        return self.estimates(self.folds)
+    def bootstrap(self, metric: str, folds: Iterable[str]) -> Bootstrap:
+        """Average a metric over some of the folds."""
+        return mean_over_folds([self.folds[name][metric] for name in folds], self.n_groups)
 
     def result(self) -> Result:
         dataset = self.submission.dataset
         grid = dataset.grid
+        overall = {metric: self.bootstrap(metric, self.folds) for metric in METRICS}
         return Result(
-            **{metric: estimate.value for metric, estimate in self.overall.items()},
+            **{metric: bootstrap.value for metric, bootstrap in overall.items()},
             intervals={
-                metric: estimate.interval(-1.0 if metric == "laundering_gap" else 0.0)
-                for metric, estimate in self.overall.items()
+                metric: bootstrap.interval(-1.0 if metric == "laundering_gap" else 0.0)
+                for metric, bootstrap in overall.items()
             },
             cells={
-                name: Figures(*np.mean([draws[:, 0] for draws in fold.values()], axis=0).tolist())
-                for name, fold in self.folds.items()
+                name: Metrics(*(float(fold[metric].mean[0]) for metric in METRICS)) for name, fold in self.folds.items()
             },
             when_held_out=self._when_held_out(),
             confusion={"support": self._confusion(0), "operation": self._confusion(1)},
@@ -106,8 +124,10 @@ class Judged:
             random_split=dataset.manifest.is_random_split,
             complete=len(self.folds) == len(dataset.held_out),
             missing_folds=[name for name in dataset.held_out if name not in self.folds],
-            seeds={name: list(fold) for name, fold in self.folds.items()},
+            seeds={name: [fit.seed for fit in self.submission.fits if fit.fold == name] for name in self.folds},
+            repeats=min(len(fold["score"].repeats) for fold in self.folds.values()),
             test_scenes=dataset.answers.scene_count,
+            test_groups=self.n_groups,
             test_pairs=len(dataset.answers.ids),
         )
 
@@ -129,22 +149,39 @@ class Judged:
         return Confusion(*tables.reshape(2, count, count + 1).tolist())
 
 
-def judge(submission: Submission) -> Judged:
-    if not submission.fits:
+def score_fits(submission: Submission) -> ScoredFits:
+    fits = submission.fits
+    if not fits:
         raise CompbenchError("the submission has no fits. Add one for each fold.")
-    answers = submission.dataset.answers
-    weights, width = scene_draws(answers.scene_count), max(1, _BLOCK_ELEMENTS // len(answers.ids))
-    figures = np.empty((len(submission.fits), len(METRICS), weights.shape[1]))
+    values, details = _resample(submission)
+    by_fold: defaultdict[str, list[int]] = defaultdict(list)
+    for number, fit in enumerate(fits):
+        by_fold[fit.fold].append(number)
+    folds = {}
+    for name, numbers in by_fold.items():
+        distinct: dict[tuple[bytes, bytes], int] = {}
+        for number in numbers:
+            distinct.setdefault((fits[number].support.partition, fits[number].operation.partition), number)
+        folds[name] = {
+            metric: FoldResamples(values[numbers, row].mean(axis=0), values[list(distinct.values()), row])
+            for row, metric in enumerate(METRICS)
+        }
+    return ScoredFits(submission, folds, details, scene_weights(submission.dataset).n_groups)
+
+
+def _resample(submission: Submission) -> tuple[Resamples, list[Details]]:
+    """Return the metrics as an array of shape (fits, metrics, resamples), and the details of each fit."""
+    answers, weights = submission.dataset.answers, scene_weights(submission.dataset).weights
+    width = max(1, _BLOCK_ELEMENTS // len(answers.ids))
+    values = np.empty((len(submission.fits), len(METRICS), weights.shape[1]))
     details = []
     for start in range(0, weights.shape[1], width):
         block = weights[:, start : start + width].astype(np.float32)
-        for fit, row in zip(submission.fits, figures, strict=True):
-            row[:, start : start + width], first_draw = judge_fit(fit, answers, block)
-            details += [first_draw] if start == 0 else []
-    folds: dict[str, dict[int, Draws]] = {}
-    for fit, row in zip(submission.fits, figures, strict=True):
-        folds.setdefault(fit.fold, {})[fit.seed] = row
-    return Judged(submission, folds, details)
+        for fit, row in zip(submission.fits, values, strict=True):
+            row[:, start : start + width], first_resample = score_fit(fit, answers, block)
+            details += [first_resample] if start == 0 else []
+    # A resample that lacks a fit's held-out or seen pairs says nothing about the fit, which keeps its own value.
+    return np.where(np.isnan(values), values[..., :1], values), details
 
 
 def load_submission(
@@ -169,4 +206,4 @@ def as_submission(submission: Submission | PathLike, data: PathLike) -> Submissi
 
 def score(submission: Submission | PathLike, data: PathLike = "data") -> Result:
     """Score a `Submission`, or a file that `load_submission` reads with no further options."""
-    return judge(as_submission(submission, data)).result()
+    return score_fits(as_submission(submission, data)).result()

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -29,10 +30,17 @@ class Slots(NamedTuple):
     names: tuple[Slot, ...]
     codes: NDArray[np.uint8]
 
+    @property
+    def partition(self) -> bytes:
+        """Which pairs share a slot. Renaming the slots does not change it."""
+        _, first_pairs, slots = np.unique(self.codes, return_index=True, return_inverse=True)
+        return first_pairs.argsort().argsort().astype(np.uint8)[slots].tobytes()
+
 
 def canonical(text: str) -> Slot:
-    """The one spelling of a value: "1", "1.0" and "1e0" are 1, and " Floor" is "floor"."""
-    text = text.strip().casefold()
+    """Return the one spelling of a value: "1", "1.0" and "1e0" are 1, and " Floor" is "floor"."""
+    # Case folding can undo a normal form, so Unicode's caseless matching normalises before it and after.
+    text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text.strip()).casefold())
     if whole := _DECIMAL_COMMA.fullmatch(text):
         text = whole[1]
     if _NUMBER.fullmatch(text) and (number := Decimal(text)) == int(number):

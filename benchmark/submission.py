@@ -2,6 +2,7 @@
 
 import gzip
 import operator
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,7 +40,7 @@ class Submission:
 
     def __init__(self, dataset: Dataset, method: str, about: Mapping[str, Any] | None = None) -> None:
         self.dataset = dataset
-        self.method = method.strip()
+        self.method = unicodedata.normalize("NFC", method.strip())
         self.about = dict(about or {})
         self._fits: dict[tuple[int, int], Fit] = {}
         self._last_ids = dataset.test_ids
@@ -48,6 +49,9 @@ class Submission:
             raise CompbenchError(
                 f"the method's name must be one line of 1 to {MAX_METHOD_LENGTH} characters, not {quoted(method)}."
             )
+
+    def __repr__(self) -> str:
+        return f"<Submission {self.method!r} on {self.dataset.name}: {len(self._fits)} fits>"
 
     @property
     def fits(self) -> list[Fit]:
@@ -86,7 +90,13 @@ class Submission:
 
     def save(self, path: PathLike) -> Path:
         """Write JSON, gzipped if the name ends in `.gz`."""
-        content = msgspec.json.encode(
+        path, content = Path(path), self.to_json()
+        write_whole(path, gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
+        return path
+
+    def to_json(self) -> bytes:
+        """Return what `save` writes, before any compression."""
+        return msgspec.json.encode(
             {
                 "format": FORMAT,
                 "method": self.method,
@@ -105,9 +115,6 @@ class Submission:
                 ],
             }
         )
-        path = Path(path)
-        write_whole(path, gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
-        return path
 
     def _order(self, ids: list[str], place: Place) -> NDArray[np.intp]:
         """Where in `ids` each test pair is. Fits nearly always share one list, so the last is remembered."""

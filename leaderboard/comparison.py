@@ -1,14 +1,15 @@
 """The paired difference between two submissions."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import msgspec
 
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import difference
+from compbench.benchmark.estimates import difference, significance
 from compbench.benchmark.files import PathLike
-from compbench.benchmark.scoring import as_submission, judge
+from compbench.benchmark.groups import scene_origin
+from compbench.benchmark.scoring import as_submission, score_fits
 from compbench.benchmark.submission import Submission
 
 COMPARED = ("score", "injective", "many_to_one", "seen")
@@ -22,11 +23,12 @@ class Difference(msgspec.Struct, frozen=True):
 
     @property
     def is_clear(self) -> bool:
-        return self.interval[0] > 0 or self.interval[1] < 0
+        """Whether the interval excludes 0. The leaderboard's rank ranges come from this same test."""
+        return significance(self.interval) != 0
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    """The first method less the second, by metric."""
+    """The first method minus the second, by metric."""
 
     first: str
     second: str
@@ -34,7 +36,7 @@ class Comparison(msgspec.Struct, frozen=True):
     overall: dict[str, Difference]
     cells: dict[str, dict[str, Difference]]
     missing_folds: list[str]
-    """Those that either lacks. They are in no figure."""
+    """The folds that either submission lacks, which are left out of every difference."""
 
 
 def compare(
@@ -44,25 +46,30 @@ def compare(
     *,
     across_datasets: bool = False,
 ) -> Comparison:
-    """`across_datasets` allows two datasets that have the same test scenes and folds, as in a controlled experiment."""
+    """Estimate the difference between two submissions, paired by test scene.
+
+    Args:
+        first: A submission, or its file.
+        second: The submission to subtract, or its file.
+        data: The folder that holds the datasets of the files.
+        across_datasets: Allow two datasets that have the same test scenes and folds, as in a controlled experiment.
+    """
     one, other = as_submission(first, data), as_submission(second, data)
     datasets = _datasets_named(one.dataset, other.dataset, across_datasets)
-    judged = judge(one), judge(other)
-    shared = [cell for cell in judged[0].folds if cell in judged[1].folds]
+    scored = score_fits(one), score_fits(other)
+    shared = [fold for fold in scored[0].folds if fold in scored[1].folds]
     if not shared:
         raise CompbenchError("the two submissions have no fold in common.")
 
-    def differences(cells: Iterable[str]) -> dict[str, Difference]:
-        left, right = (each.estimates(cells) for each in judged)
-        gaps = {metric: difference(left[metric], right[metric]) for metric in COMPARED}
-        return {
-            name: Difference(left[name].value, right[name].value, gap.value, gap.interval())
-            for name, gap in gaps.items()
-        }
+    def subtract(metric: str, folds: Sequence[str]) -> Difference:
+        left, right = (each.bootstrap(metric, folds) for each in scored)
+        gap = difference(left, right)
+        return Difference(left.value, right.value, gap.value, gap.interval)
 
-    missing = [cell for cell in one.dataset.held_out if cell not in shared]
-    by_cell = {cell: differences([cell]) for cell in shared}
-    return Comparison(one.method, other.method, datasets, differences(shared), by_cell, missing)
+    overall = {metric: subtract(metric, shared) for metric in COMPARED}
+    by_fold = {fold: {metric: subtract(metric, [fold]) for metric in COMPARED} for fold in shared}
+    missing = [fold for fold in one.dataset.held_out if fold not in shared]
+    return Comparison(one.method, other.method, datasets, overall, by_fold, missing)
 
 
 def _datasets_named(first: Dataset, second: Dataset, may_differ: bool) -> str:
@@ -73,8 +80,13 @@ def _datasets_named(first: Dataset, second: Dataset, may_differ: bool) -> str:
         raise CompbenchError(
             f"the two submissions are for different datasets: {both}. If that is meant, pass --across-datasets."
         )
+    if scene_origin(first) != scene_origin(second):
+        raise CompbenchError(
+            f"{both} have different test scenes, so they cannot be paired: one is drawn from "
+            f"{scene_origin(first)}, and the other from {scene_origin(second)}."
+        )
     if first.answers.scene_names != second.answers.scene_names:
-        raise CompbenchError(f"{both} have different test scenes, so their figures cannot be paired.")
+        raise CompbenchError(f"{both} have different test scenes, so they cannot be paired.")
     if first.grid != second.grid or first.held_out != second.held_out:
-        raise CompbenchError(f"{both} have different folds, so their figures cannot be paired.")
+        raise CompbenchError(f"{both} have different folds, so they cannot be paired.")
     return both

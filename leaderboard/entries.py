@@ -1,99 +1,156 @@
-"""Scoring a folder of submissions."""
+"""An entry: a scored submission, as the leaderboard publishes it."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from dataclasses import dataclass, field
+from typing import Any
 
-from compbench.benchmark.catalog import Catalog
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import Estimate
-from compbench.benchmark.files import PathLike, checksum
-from compbench.benchmark.manifest import MANIFEST_FILE, read_manifest
-from compbench.benchmark.progress import progress_bar
-from compbench.benchmark.reading import read_submission
-from compbench.benchmark.scoring import Result, judge
-from compbench.benchmark.workers import local_workers
+import msgspec
 
-EXPORT_NAME = "leaderboard"
-FILES_PER_TASK = 4
-MAX_FILES_WITHOUT_WORKERS = 8  # Starting workers costs about as much as scoring this many.
+from compbench.benchmark.estimates import Bootstrap, FoldResamples
+from compbench.benchmark.metrics import METRICS
+from compbench.benchmark.scoring import Result, score_fits
+from compbench.benchmark.submission import Submission
+from compbench.leaderboard.mistakes import FoldMistakes, find_mistakes
+
 SUPERVISIONS = ("axis labels", "flat labels", "masks")
-NOTES = (".md", ".html", ".log", ".pdf", ".png", ".py", ".sh", "readme", "readme.txt", "license")
+MIN_REPEATS = 3
+DECIMALS, PRIVATE_DECIMALS = 3, 2
+MISTAKES_PER_ENTRY = 8
+
+# Release 0.2.0 put the layer in the encoder's name, and did not mark its two controls.
+_LAYER = re.compile(r" layer (-?\d{1,4})\b")
+_UNMARKED_CONTROLS = ("pixels", "random-vit")
 
 
-@dataclass(frozen=True)
-class Entry:
-    file: str
-    sha256: str
-    result: Result
-    estimate: Estimate
-    """Of the score."""
+@dataclass(frozen=True, kw_only=True)
+class BaseEntry:
+    """A method's score on a dataset or on a suite, and its rank among some others.
+
+    Attributes:
+        method: The name of the method.
+        score: Its score, which is rounded if the test is private.
+        interval: The 95% confidence interval of the score.
+        seeds: The fewest seeds that any fold has.
+        repeats: The same, counting fits with identical predictions once.
+        rank: The position by score, or None for an entry that is not ranked.
+        rank_range: The best and the worst rank that the paired tests allow.
+        beaten_by: The methods whose score is significantly higher.
+    """
+
+    method: str
+    score: float
+    interval: tuple[float, float]
+    seeds: int
+    repeats: int
     rank: int | None = None
-    """Statistical ties share a rank. An incomplete entry has none."""
+    rank_range: tuple[int, int] | None = None
+    beaten_by: frozenset[str] = field(default=frozenset(), repr=False)
+    is_private: bool = field(repr=False)
+    about: dict[str, Any] = field(repr=False)
+    bootstrap: Bootstrap = field(repr=False)
+
+    @property
+    def encoder(self) -> str | None:
+        return _LAYER.sub("", self._stated_text("encoder")) or None
+
+    @property
+    def readout(self) -> str | None:
+        return self._stated_text("readout") or None
+
+    @property
+    def layer(self) -> int | None:
+        in_name = _LAYER.search(self._stated_text("encoder"))
+        return int(in_name[1]) if in_name else self._stated_integer("layer")
+
+    @property
+    def has_chosen_layer(self) -> bool:
+        """Whether the submitter picked the layer, instead of leaving that to the readout."""
+        return _LAYER.search(self.method) is not None
+
+    @property
+    def parameters(self) -> int | None:
+        return self._stated_integer("parameters")
+
+    @property
+    def is_control(self) -> bool:
+        return self.about.get("control") is True or self.encoder in _UNMARKED_CONTROLS
 
     @property
     def supervision(self) -> str:
         """One of `SUPERVISIONS`, "other" or "not stated"."""
-        stated = " ".join(
-            str(self.result.about.get("supervision") or "").casefold().replace("_", " ").replace("-", " ").split()
-        )
+        stated = " ".join(re.sub("[_-]", " ", str(self.about.get("supervision") or "")).casefold().split())
         return stated if stated in SUPERVISIONS else "other" if stated else "not stated"
 
+    @property
+    def has_few_repeats(self) -> bool:
+        return self.repeats < MIN_REPEATS
 
-def score_folder(folder: PathLike, data: PathLike, key: PathLike | None) -> list[Entry]:
-    """One bad file fails the whole, so that none can vanish."""
-    files = _submission_files(Path(folder))
-    if len(files) <= MAX_FILES_WITHOUT_WORKERS:
-        outcomes = _score_files(files, Path(folder), data, key)
-    else:
-        outcomes = []
-        with local_workers(None) as pool, progress_bar("scoring", len(files), "submissions") as bar:
-            batches = (files[start : start + FILES_PER_TASK] for start in range(0, len(files), FILES_PER_TASK))
-            for task in [pool.submit(_score_files, batch, Path(folder), data, key) for batch in batches]:
-                outcomes += pool.result(task)
-                bar.update(len(outcomes) - bar.n)
-    if faults := [outcome for outcome in outcomes if isinstance(outcome, str)]:
-        raise CompbenchError("\n".join(faults))
-    return [outcome for outcome in outcomes if isinstance(outcome, Entry)]
+    @property
+    def decimals(self) -> int:
+        return PRIVATE_DECIMALS if self.is_private else DECIMALS
 
+    def _stated_text(self, key: str) -> str:
+        value = self.about.get(key)
+        return " ".join(value.split()) if isinstance(value, str) else ""
 
-def _score_files(files: list[Path], folder: Path, data: PathLike, key: PathLike | None) -> list[Entry | str]:
-    catalog = Catalog(data, key)
-    outcomes: list[Entry | str] = []
-    for path in files:
-        try:
-            judged = judge(read_submission(path, catalog))
-        except CompbenchError as error:
-            outcomes.append(f"{path}: {str(error).removeprefix(f'{path}: ')}")
-        else:
-            outcomes.append(
-                Entry(path.relative_to(folder).as_posix(), checksum(path), judged.result(), judged.overall["score"])
-            )
-    return outcomes
+    def _stated_integer(self, key: str) -> int | None:
+        value = self.about.get(key)
+        return value if type(value) is int and abs(value) < 2**63 else None
 
 
-def _submission_files(folder: Path) -> list[Path]:
-    """Every file but notes, hidden files, and the datasets and sites that compbench itself wrote there."""
-    if not folder.is_dir():
-        raise CompbenchError(f"{folder} is not a folder. Give the folder that holds the submissions.")
-    datasets = {path.parent for path in folder.glob(f"*/**/{MANIFEST_FILE}") if _is_dataset(path.parent)}
-    sites = {page.parent for page in folder.rglob("index.html") if page.with_name(f"{EXPORT_NAME}.json").exists()}
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not path.is_dir()
-        and not path.name.lower().endswith(NOTES)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and datasets.isdisjoint(path.parents)
-        and not (path.parent in sites and path.stem == EXPORT_NAME)
-    ]
-    if not files:
-        raise CompbenchError(f"{folder} has no submissions.")
-    return files
+@dataclass(frozen=True, kw_only=True)
+class Entry(BaseEntry):
+    """A method on one dataset. `file` and `sha256` are None for a submission that was given in memory."""
+
+    result: Result = field(repr=False)
+    file: str | None
+    sha256: str | None = field(repr=False)
+    folds: list[FoldResamples] = field(repr=False)
+    """The score on each fold, from which a suite's interval is computed."""
+    mistakes: list[FoldMistakes] = field(repr=False)
 
 
-def _is_dataset(folder: Path) -> bool:
-    try:
-        read_manifest(folder)
-    except CompbenchError:
-        return False
-    return True
+@dataclass(frozen=True, kw_only=True)
+class SuiteEntry(BaseEntry):
+    """A method on a suite. Its `about` has what its entries on all the datasets agree on."""
+
+    entries: list[Entry] = field(repr=False)
+    """In the order of the suite's datasets."""
+
+
+def make_entry(submission: Submission, file: str | None = None, sha256: str | None = None) -> Entry:
+    """Score a submission. On a private test, keep only what may be published."""
+    scored, is_private = score_fits(submission), submission.dataset.manifest.is_private
+    result = _redacted(scored.result()) if is_private else scored.result()
+    per_fold = max(1, MISTAKES_PER_ENTRY // len(scored.folds))
+    return Entry(
+        method=result.method,
+        score=result.score,
+        interval=result.intervals["score"],
+        seeds=min(map(len, result.seeds.values())),
+        repeats=result.repeats,
+        is_private=is_private,
+        about=result.about,
+        bootstrap=scored.bootstrap("score", scored.folds),
+        result=result,
+        file=file,
+        sha256=sha256,
+        folds=[fold["score"] for fold in scored.folds.values()],
+        mistakes=[] if is_private else find_mistakes(scored, per_fold),
+    )
+
+
+def round_private(value: float) -> float:
+    return round(value, PRIVATE_DECIMALS) + 0.0  # Adding 0 turns −0.0 into 0.0, whose sign would tell a little more.
+
+
+def _redacted(result: Result) -> Result:
+    """Round the overall metrics and drop the rest, from which crafted entries could recover the test labels."""
+    return msgspec.structs.replace(
+        result,
+        **{metric: round_private(getattr(result, metric)) for metric in METRICS},
+        intervals={name: (round_private(low), round_private(high)) for name, (low, high) in result.intervals.items()},
+        cells={},
+        when_held_out={},
+        confusion={},
+    )

@@ -1,110 +1,104 @@
-"""Boards, computed from the stored predictions."""
+"""`rank`: from submissions to a leaderboard."""
 
-import itertools
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from compbench.benchmark.catalog import Catalog
-from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import MISS_RATE, Estimate, difference, weighted_sum
 from compbench.benchmark.files import PathLike
-from compbench.leaderboard.entries import Entry, score_folder
+from compbench.benchmark.markup import html_table, text_table
+from compbench.benchmark.submission import Submission
+from compbench.benchmark.suites import SUITES, Suite, load_suite
+from compbench.leaderboard import records, tables
+from compbench.leaderboard.boards import Board, SuiteBoard, make_board, make_suite_boards
+from compbench.leaderboard.entries import Entry, make_entry
+from compbench.leaderboard.folders import find_submissions, score_files
 
-_ROUNDING = 1e-12  # Scores that differ only by the order of a sum are equal.
-
-
-@dataclass(frozen=True)
-class Board:
-    """The entries for one fingerprint, best score first."""
-
-    dataset: Dataset
-    ranked: list[Entry]
-    incomplete: list[Entry]
-
-
-@dataclass(frozen=True)
-class OverallEntry:
-    """A method that is ranked on every board."""
-
-    rank: int
-    method: str
-    score: float
-    """The mean of its scores."""
-    interval: tuple[float, float]
-    entries: list[Entry]
-    """In the order of the boards."""
-
-    @property
-    def supervision(self) -> str:
-        kinds = {entry.supervision for entry in self.entries}
-        return kinds.pop() if len(kinds) == 1 else "other"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Leaderboard:
-    boards: list[Board]
-    overall: list[OverallEntry]
-    """Empty unless there are several boards."""
+    """Ranked entries.
 
-
-def rank(folder: PathLike, data: PathLike = "data", *, key: PathLike | None = None) -> Leaderboard:
-    """Score and rank every submission in a folder and below it. `key` is as for `load_submission`."""
-    entries = sorted(score_folder(folder, data, key), key=lambda entry: (_task(entry), -entry.result.score, entry.file))
-    catalog = Catalog(data, key)
-    boards = [_board(catalog.find(*task, ()), list(group)) for task, group in itertools.groupby(entries, _task)]
-    return Leaderboard(boards, _overall(boards) if len(boards) > 1 else [])
-
-
-def tied_ranks(scores: Sequence[Estimate]) -> list[int]:
-    """One more than the number of scores that are surely higher.
-
-    The error rate is shared among all the pairs (Bonferroni), so that a whole board of equals is seldom split.
+    Attributes:
+        boards: A board for each dataset fingerprint.
+        suites: A board for each suite whose datasets all have entries.
     """
-    miss_rate = MISS_RATE / max(1, math.comb(len(scores), 2))
-    margins = [score.margin(miss_rate) for score in scores]
 
-    def surely_higher(first: int, second: int) -> bool:
-        lead = scores[first].value - scores[second].value - _ROUNDING
-        if lead <= 0 or lead > margins[first] + margins[second]:  # Settled without the paired test.
-            return lead > 0
-        return lead > difference(scores[first], scores[second]).margin(miss_rate)
+    boards: list[Board]
+    suites: list[SuiteBoard]
 
-    everyone = range(len(scores))
-    ranks = [1 + sum(surely_higher(other, own) for other in everyone) for own in everyone]
-    # A lower score never outranks a higher one merely by being less certain.
-    values = [score.value for score in scores]
-    return [max(place for place, other in zip(ranks, values, strict=True) if other >= value) for value in values]
+    def summary(self) -> str:
+        """Return one table for the terminal, with a row for each method and a column for each suite and dataset."""
+        table = tables.summary_table(self.suites, self.boards)
+        return "\n\n".join([text_table(table.text_rows(), table.align), *table.notes])
+
+    def to_dataframe(self, *, suites: bool = False) -> "DataFrame":
+        """Return the results as a tidy table, with the columns of `leaderboard.csv`.
+
+        Args:
+            suites: Give a row for each method and suite, instead of each entry and dataset.
+        """
+        import pandas
+
+        rows = records.suite_records(self.suites) if suites else records.entry_records(self.boards)
+        frame = pandas.DataFrame(rows, columns=records.SUITE_COLUMNS if suites else records.ENTRY_COLUMNS)
+        return frame.astype(dict.fromkeys(records.OPTIONAL_INTEGERS, "Int64"))
+
+    def plot_layers(self) -> "Figure":
+        """Plot score against layer, with a panel for each suite and dataset and a line for each encoder and readout."""
+        from compbench.leaderboard.charts import layer_panels
+
+        return layer_panels({board.name: board.ranked for board in tables.distinct_boards(self.suites, self.boards)})
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        table = tables.summary_table(self.suites, self.boards)
+        return html_table(" ".join([f"{table.title}.", *table.notes]), table.text_rows(), table.align)
 
 
-def _task(entry: Entry) -> tuple[str, str]:
-    return entry.result.dataset, entry.result.fingerprint
+def rank(
+    submissions: PathLike | Submission | Iterable[PathLike | Submission],
+    data: PathLike = "data",
+    *,
+    key: PathLike | None = None,
+    suites: Iterable[Suite | PathLike] = (),
+) -> Leaderboard:
+    """Score and rank submissions.
 
+    Args:
+        submissions: A folder of submission files, or a list of `Submission` objects, files and folders.
+        data: The folder that holds the datasets of the files.
+        key: The answer key of a private test, or a folder of keys.
+        suites: Suites of your own to score, as `Suite` objects or TOML files. The built-in suites are always scored.
+    """
+    all_suites = {suite.name: suite for suite in (*SUITES.values(), *map(load_suite, suites))}
+    given = [submissions] if isinstance(submissions, str | os.PathLike | Submission) else list(submissions)
+    if not given:
+        raise CompbenchError("there are no submissions to rank.")
+    in_memory = [each for each in given if isinstance(each, Submission)]
+    files = [file for each in given if not isinstance(each, Submission) for file in find_submissions(Path(each))]
 
-def _board(dataset: Dataset, entries: list[Entry]) -> Board:
-    complete = [entry for entry in entries if entry.result.complete]
-    files: dict[str, str] = {}
-    for entry in complete:
-        if (first := files.setdefault(entry.result.method, entry.file)) != entry.file:
-            raise CompbenchError(
-                f"{first} and {entry.file} are both the method {entry.result.method!r} on {dataset.name}. "
-                "Rename one, or put all its seeds in one file."
-            )
-    ranks = tied_ranks([entry.estimate for entry in complete])
-    ranked = [replace(entry, rank=place) for entry, place in zip(complete, ranks, strict=True)]
-    return Board(dataset, ranked, [entry for entry in entries if not entry.result.complete])
-
-
-def _overall(boards: list[Board]) -> list[OverallEntry]:
-    tables = [{entry.result.method: entry for entry in board.ranked} for board in boards]
-    means = {
-        method: weighted_sum([(1 / len(tables), table[method].estimate) for table in tables])
-        for method in tables[0]
-        if all(method in table for table in tables)
-    }
-    methods = sorted(means, key=lambda method: -means[method].value)
-    return [
-        OverallEntry(place, method, means[method].value, means[method].interval(0), [table[method] for table in tables])
-        for method, place in zip(methods, tied_ranks([means[method] for method in methods]), strict=True)
+    by_task: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in (*map(make_entry, in_memory), *score_files(files, data, key)):
+        by_task[entry.result.dataset, entry.result.fingerprint].append(entry)
+    datasets, catalog = {each.dataset.fingerprint: each.dataset for each in in_memory}, Catalog(data, key)
+    versions = Counter(name for name, _ in by_task)
+    boards = [
+        make_board(
+            name if versions[name] == 1 else f"{name} ({fingerprint[:12]})",
+            datasets.get(fingerprint) or catalog.find(name, fingerprint, ()),
+            entries,
+        )
+        for (name, fingerprint), entries in sorted(by_task.items())
     ]
+    return Leaderboard(boards, [board for suite in all_suites.values() for board in make_suite_boards(suite, boards)])

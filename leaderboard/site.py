@@ -1,4 +1,4 @@
-"""The static pages. Each holds its own style, script and pictures, and loads nothing."""
+"""The static pages. Each holds its own style, script and images, and loads nothing."""
 
 import base64
 import hashlib
@@ -10,53 +10,86 @@ from pathlib import Path
 import jinja2
 
 from compbench import __version__
-from compbench.benchmark.files import PathLike, digest, write_whole
-from compbench.benchmark.scoring import as_submission, judge
+from compbench.benchmark.files import PathLike, digest
+from compbench.benchmark.markup import format_interval
+from compbench.benchmark.metrics import DEFINITIONS
+from compbench.benchmark.scoring import as_submission, score_fits
+from compbench.benchmark.stamps import check_page, write_page
 from compbench.benchmark.submission import Submission
-from compbench.leaderboard import exports
-from compbench.leaderboard.entries import EXPORT_NAME, Entry
-from compbench.leaderboard.pictures import example_of, mistakes_of
+from compbench.leaderboard import pictures, tables
+from compbench.leaderboard.entries import DECIMALS, Entry
+from compbench.leaderboard.exports import EXPORTS
+from compbench.leaderboard.mistakes import find_mistakes
 from compbench.leaderboard.ranking import Leaderboard
 
 TEMPLATES = Path(__file__).with_name("templates")
-_EXPORTS = {"json": exports.to_json, "csv": exports.to_csv, "md": exports.to_markdown, "tex": exports.to_latex}
+INDEX_PAGE = "index.html"
+REPORT_MISTAKES_PER_FOLD = 6
+
 _ENTRY_PAGE = re.compile(r"entry-[0-9a-f]{16}\.html")
 
 
-def write_site(leaderboard: Leaderboard, out: PathLike = "site") -> Path:
-    """Write `index.html`, a page for each entry, and the exports. Give the path of `index.html`."""
+def check_site(out: PathLike, overwrite: bool) -> None:
+    """Refuse a folder in which `write_site` would destroy a file that compbench did not write, or that was edited."""
+    check_page(Path(out, INDEX_PAGE), overwrite, list(EXPORTS))
+    for page in _entry_pages(Path(out)):
+        check_page(page, overwrite)
+
+
+def write_site(leaderboard: Leaderboard, out: PathLike = "site", *, overwrite: bool = False) -> Path:
+    """Write the leaderboard as a static site with its exports, and return the path of `index.html`.
+
+    Args:
+        leaderboard: The result of `rank`.
+        out: The folder of the site.
+        overwrite: Replace files even if compbench did not write them, or they were edited since.
+    """
     out = Path(out)
-    pages = {
-        out / _page_of(entry): render_page("entry", result=entry.result, entry=entry, mistakes=None)
-        for board in leaderboard.boards
-        for entry in board.ranked + board.incomplete
-    }
-    example = next(filter(None, (example_of(board.dataset) for board in leaderboard.boards)), None)
-    pages[out / "index.html"] = render_page("index", leaderboard=leaderboard, example=example)
-    for suffix, export in _EXPORTS.items():
-        write_whole(out / f"{EXPORT_NAME}.{suffix}", export(leaderboard))
-    for path, page in pages.items():
-        write_whole(path, page)
-    for path in out.glob("entries/*"):
-        if path not in pages and _ENTRY_PAGE.fullmatch(path.name):
-            path.unlink()  # A withdrawn entry must not stay published.
-    return out / "index.html"
+    check_site(out, overwrite)
+    pages = set()
+    for board in leaderboard.boards:
+        test = pictures.publishable_pairs(board.dataset, "test")
+        for entry in board.ranked + board.incomplete:
+            page = render_page(
+                "entry", result=entry.result, entry=entry, mistakes=entry.mistakes, test=test, decimals=entry.decimals
+            )
+            pages.add(write_page(out / _page_of(entry), page, overwrite))
+    exports = {name: export(leaderboard) for name, export in EXPORTS.items()}
+    index = write_page(out / INDEX_PAGE, render_page("index", leaderboard=leaderboard), overwrite, exports)
+    for withdrawn in set(_entry_pages(out)) - pages:
+        withdrawn.unlink()
+    return index
 
 
-def write_report(submission: Submission | PathLike, path: PathLike, data: PathLike = "data") -> Path:
-    """Write one submission's page, with pairs that it got wrong."""
-    judged = judge(as_submission(submission, data))
-    write_whole(Path(path), render_page("entry", result=judged.result(), entry=None, mistakes=mistakes_of(judged)))
-    return Path(path)
+def write_report(
+    submission: Submission | PathLike, path: PathLike, data: PathLike = "data", *, overwrite: bool = False
+) -> Path:
+    """Write one submission's page, with pairs that it got wrong. It shows test labels even if they are private.
 
-
-def _page_of(entry: Entry) -> str:
-    """Nothing that a submitter wrote goes into a path."""
-    return f"entries/entry-{digest(entry.file)[:16]}.html"
+    Args:
+        submission: A submission, or its file.
+        path: Where the page goes.
+        data: The folder that holds the dataset of a file.
+        overwrite: Replace the file at `path` even if compbench did not write it, or it was edited since.
+    """
+    check_page(Path(path), overwrite)
+    scored = score_fits(as_submission(submission, data))
+    mistakes, test = find_mistakes(scored, REPORT_MISTAKES_PER_FOLD), scored.submission.dataset.pairs("test")
+    page = render_page("entry", result=scored.result(), entry=None, mistakes=mistakes, test=test, decimals=DECIMALS)
+    return write_page(Path(path), page, overwrite)
 
 
 def render_page(name: str, **values: object) -> str:
     return _environment().get_template(f"{name}.html.jinja").render(values)
+
+
+def _page_of(entry: Entry) -> str:
+    """Name an entry's page by a digest, so that nothing that a submitter wrote goes into a path."""
+    return f"entries/entry-{digest(entry.result.fingerprint, entry.method, entry.file, entry.rank is None)[:16]}.html"
+
+
+def _entry_pages(out: Path) -> list[Path]:
+    return [path for path in out.glob("entries/*") if _ENTRY_PAGE.fullmatch(path.name)]
 
 
 @cache
@@ -68,12 +101,14 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": "{:z.3f}".format, "page": _page_of, "text": _text}
+    environment.filters |= {"figure": _figure, "interval": format_interval, "page": _page_of, "text": _text}
     environment.tests["web_address"] = lambda value: bool(re.fullmatch(r"https?://[^\s<>\"']+", str(value)))
     script = (TEMPLATES / "board.js").read_text("utf-8")
     environment.globals |= {
         "version": __version__,
-        "headings": exports.HEADINGS,
+        "definitions": DEFINITIONS,
+        "tables": tables,
+        "pictures": pictures,
         "style": (TEMPLATES / "style.css").read_text("utf-8"),
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -81,5 +116,9 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def _figure(value: float, decimals: int = DECIMALS) -> str:
+    return f"{value:z.{decimals}f}"
+
+
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

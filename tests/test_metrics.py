@@ -10,7 +10,7 @@ import compbench
 from compbench.benchmark.answers import Answers
 from compbench.benchmark.folds import even_folds
 from compbench.benchmark.grid import Grid
-from compbench.benchmark.metrics import METRICS, judge_fit
+from compbench.benchmark.metrics import METRICS, score_fit
 from compbench.benchmark.slots import encode_slots
 from compbench.benchmark.submission import Fit
 from helpers import noisy, predicted
@@ -110,7 +110,7 @@ def test_against_a_brute_force_scorer_under_any_weighting_of_scenes(shape, slot_
     folds = even_folds(grid, int(rng.integers((shape[0] - 1) * (shape[1] - 1))) + 1)
     fit = Fit(*list(folds.items())[rng.integers(len(folds))], 0, *(encode_slots(axis, str) for axis in slots))
     weights = np.column_stack([np.ones(scene_count), rng.multinomial(scene_count, [1 / scene_count] * scene_count)])
-    figures, _ = judge_fit(fit, Answers(grid, [""] * len(cells), scenes, cells, []), weights.astype(np.float32))
+    figures, _ = score_fit(fit, Answers(grid, [""] * len(cells), scenes, cells, []), weights.astype(np.float32))
     rows = list(zip(zip(*(values.tolist() for values in truth), strict=True), zip(*slots, strict=True), strict=True))
     for draw in range(2):
         drawn = [row for row, scene in zip(rows, scenes, strict=True) for _ in range(int(weights[scene, draw]))]
@@ -145,7 +145,8 @@ def test_figures_are_means_over_seeds_and_then_over_folds(dataset):
     assert (result.complete, len(result.missing_folds)) == (False, 7)
 
 
-def test_intervals_resample_scenes_not_pairs(dataset):
+def test_intervals_resample_scenes_not_pairs(built):
+    dataset = built("mujoco", scenes=50, size=32)
     scenes = dataset.answers.scenes
     result = compbench.score(
         predicted(dataset, lambda cells, *_: np.where(scenes < 12, cells, (cells + 1 + scenes % 7) % 9))
@@ -162,4 +163,7 @@ def test_intervals_take_in_the_seeds(dataset):
         submission.add(cell, test.ids, test.supports * (seed % 2), test.operations, seed=seed)
     low, high = compbench.score(submission).intervals["score"]
     assert (low, high) == (0, 1)
-    assert compbench.score(predicted(dataset, noisy(1), seeds=range(4))).intervals["score"] == (1, 1)
+    # The 15 test scenes are in 8 groups, which cannot show that a method is never wrong.
+    assert compbench.score(predicted(dataset, noisy(1), seeds=range(4))).intervals["score"] == pytest.approx(
+        (0.025 ** (1 / 8), 1)
+    )

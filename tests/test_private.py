@@ -72,7 +72,7 @@ def test_a_participant_submits_and_only_the_host_can_score(hosted, handed_out, t
     expected = compbench.score(path, hosted.folder).score
     assert expected > 0.5
     assert json.loads(cli("score", path, "--key", hosted.key_file, "--json", cwd=tmp_path).stdout)["score"] == expected
-    assert f"{expected:.3f}" in cli("leaderboard", "entries", "--key", hosted.key_file.parent, cwd=tmp_path).stdout
+    assert f"{expected:.2f}" in cli("leaderboard", "entries", "--key", hosted.key_file.parent, cwd=tmp_path).stdout
     published = "".join(page.read_text("utf-8") for page in tmp_path.glob("site/**/*.*"))
     assert [pair_id for pair_id in hosted.test_ids if pair_id in published] == []
     (wrong := tmp_path / "wrong.json").write_text(hosted.key_file.read_text().replace(",hue", ",invert", 1))

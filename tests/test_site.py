@@ -76,24 +76,13 @@ def test_sorting_by_keyboard(page):
     assert methods(page)[-1] == "launderer"
 
 
-def test_filters_act_on_the_table_and_the_plot(page):
+def test_filters_act_on_the_table(page):
     page.get_by_label("Readout").select_option("probe")
     assert methods(page) == ["best", "middling"]
     page.get_by_label("Supervision").select_option("flat labels")
     assert methods(page) == ["middling"]
-    assert page.locator(".plot circle:visible").count() == 1
     page.get_by_role("searchbox").fill("BEST")
     assert page.locator("output").inner_text() == "0 of 4 rows"
-
-
-def test_the_plot_puts_a_launderer_below_the_diagonal_and_leads_to_its_page(page):
-    point = page.locator(".plot [data-method=launderer]")
-    assert [float(point.locator("circle").get_attribute(axis)) for axis in ("cx", "cy")] == [300, 200]
-    point.focus()
-    assert page.locator(".pointed").inner_text() == "launderer: injective 0.333, many-to-one 1.000"
-    page.keyboard.press("Enter")
-    page.wait_for_url("**/entries/*")
-    assert page.locator(".map.large b").all_inner_texts() == ["0.000", "0.000", "1.000"] * 3
 
 
 def test_what_a_submitter_wrote_stays_text(page):
@@ -101,7 +90,7 @@ def test_what_a_submitter_wrote_stays_text(page):
     page.get_by_role("rowheader").get_by_role("link", name=HOSTILE).click()
     assert page.locator("h1").inner_text() == HOSTILE
     assert page.get_by_text("javascript:alert(1)").is_visible()
-    assert page.locator("a, img").count() == 1
+    assert page.locator("a, img[src=x]").count() == 1
     page.get_by_role("link").click()
     page.get_by_role("rowheader").get_by_role("link", name="best").click()
     assert page.locator("dd a").get_attribute("href") == "https://example.org/?a=1&b=2"
@@ -122,7 +111,7 @@ def test_it_fits_a_phone_and_follows_dark_mode(path, page, site):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(f"{site}/{path}")
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
-    assert page.evaluate("() => document.images.length > 9 && [...document.images].every(image => image.naturalWidth)")
+    assert page.evaluate("() => document.images.length > 5 && [...document.images].every(image => image.naturalWidth)")
     for scheme, paper in (("light", "rgb(255, 255, 255)"), ("dark", "rgb(18, 22, 27)")):
         page.emulate_media(color_scheme=scheme)
         assert page.evaluate("() => getComputedStyle(document.body).backgroundColor") == paper

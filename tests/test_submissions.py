@@ -5,6 +5,7 @@ import io
 import json
 import resource
 import shutil
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,13 @@ def with_savetxt(table, delimiter):
     return text.getvalue()
 
 
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
 def as_floats(table):
     return table.astype({"seed": float, "support": float, "operation": float})
 
@@ -70,6 +78,12 @@ TABLES = {
     "named slots": lambda t: t.assign(
         support=[["Floor", " floor"][n % 2] if s == 0 else s for n, s in enumerate(t.support)]
     ).to_csv(),
+    "slots in two Unicode forms": lambda t: t.assign(
+        support=[["Caf\u00e9", "cafe\u0301"][n % 2] if s == 0 else s for n, s in enumerate(t.support)]
+    ).to_csv(),
+    "zipped": lambda t: zipped({"preds.csv": t.to_csv()}),
+    "zipped on macOS": lambda t: zipped({"run/": "", "run/p.csv": t.to_csv(), "__MACOSX/run/._p.csv": "\0"}),
+    "gzipped and zipped": lambda t: zipped({"preds.csv.gz": gzip.compress(t.to_csv().encode())}),
     "JSON Lines": lambda t: as_floats(t).to_json(orient="records", lines=True).replace("\n", "\r\n\r\n"),
     "JSON Lines with logits": lambda t: t.assign(logits=[[0.1, 0.9]] * len(t)).to_json(orient="records", lines=True),
     "JSON records": lambda t: t.to_json(orient="records", indent=1),
@@ -157,6 +171,9 @@ def test_a_bad_document_is_refused_with_the_place(spoil, message, document, scor
         (lambda t: t.to_csv().replace("\n5,", "\n5,5,"), "line 7 has 7 values"),
         (lambda t: t.to_csv().encode("utf-16"), "not UTF-8"),
         (lambda t: gzip.compress(t.to_csv().encode())[:-20], "gzip data is damaged"),
+        (lambda t: zipped({"a.csv": t.to_csv()})[:-30], "zip or gzip data is damaged"),
+        (lambda t: zipped({"a.csv": t.to_csv(), "b.csv": t.to_csv()}), "zip of 2 files"),
+        (lambda t: zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}), "CSV UTF-8"),
         (lambda t: t.to_json(orient="records", lines=True)[:-9], "line 2430 is not a row"),
         (lambda t: "Results\n" + t.to_json(orient="records", lines=True), "JSON starts at line 2"),
         (lambda t: t.to_json(), "orient"),

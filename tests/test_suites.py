@@ -1,9 +1,12 @@
-"""Suites: reading them, and expanding them into datasets."""
+"""Suites: reading them, expanding them into datasets, and scoring them."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import compbench
 from compbench.benchmark.suites import expand_suites
+from helpers import cli, noisy, predicted
 
 
 def test_suites_recipes_and_datasets_expand_in_order(tmp_path):
@@ -50,3 +53,49 @@ def test_a_bad_suite_file_is_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(compbench.CompbenchError, match=f"mine.toml: .*{message}"):
         compbench.load_suite(tmp_path / "mine.toml")
+
+
+def test_a_suite_ranks_its_encoders_by_their_mean_score_apart_from_other_methods(built, dataset, tmp_path):
+    datasets = {"mujoco": built("mujoco"), "shapes3d": dataset}
+    methods = {
+        "big + standard": (0.9, {"encoder": "big", "readout": "standard", "layer": 12}),
+        "big layer 8 + standard": (0.95, {"encoder": "big", "readout": "standard", "layer": 8}),
+        "big + other": (1, {"encoder": "big", "readout": "other"}),
+        "noise + standard": (0.7, {"encoder": "noise", "readout": "standard", "control": True}),
+        "small + standard": (0.5, {"encoder": "small", "readout": "standard"}),
+    }
+    for name, each in datasets.items():
+        (tmp_path / "data").mkdir(exist_ok=True)
+        (tmp_path / "data" / name).symlink_to(each.folder)
+        for method, (accuracy, about) in list(methods.items())[: 4 if name == "mujoco" else 5]:
+            predicted(each, noisy(accuracy), method, about=about).save(tmp_path / f"in/{name}/{method}.json")
+    (tmp_path / "two.toml").write_text('datasets = ["mujoco", "shapes3d"]')
+
+    (suite,) = compbench.rank(tmp_path / "in", tmp_path / "data", suites=[tmp_path / "two.toml"]).suites
+    assert [(entry.rank, entry.method) for entry in suite.encoders] == [(1, "big + standard")]
+    assert [entry.method for entry in suite.controls] == ["noise + standard"]
+    assert suite.missing == {"small + standard": ["mujoco"]}
+    for entry in suite.ranked:
+        scores = [compbench.score(tmp_path / f"in/{name}/{entry.method}.json", tmp_path / "data") for name in datasets]
+        assert entry.score == pytest.approx((scores[0].score + scores[1].score) / 2)
+
+    process = cli("leaderboard", "in", "--suite", "two.toml", cwd=tmp_path)
+    assert process.stdout.startswith("two: encoders with the standard readout")
+    exported = pd.read_csv(tmp_path / "site/leaderboard-suites.csv")
+    assert exported.score.tolist() == pytest.approx([entry.score for entry in suite.ranked], abs=1e-6)
+
+
+def test_a_suites_interval_pairs_shared_scenes_and_not_scenes_that_share_only_a_name(built):
+    def margin_of_suite_and_of_one_dataset(*datasets):
+        def half_wrong(dataset):
+            right = dataset.answers.scenes % 2 == 0
+            return predicted(dataset, lambda cells, held, _: np.where(right | (cells != held), cells, (cells + 1) % 9))
+
+        suite = compbench.Suite("both", tuple(each.name for each in datasets))
+        (entry,) = compbench.rank(map(half_wrong, datasets), suites=[suite]).suites[0].ranked
+        return entry.bootstrap.margin, entry.entries[0].bootstrap.margin
+
+    suite, single = margin_of_suite_and_of_one_dataset(built("mujoco"), built("mujoco-random"))
+    assert suite == pytest.approx(single)
+    suite, single = margin_of_suite_and_of_one_dataset(built("mujoco", seed=1), built("mujoco-random"))
+    assert suite == pytest.approx(single / np.sqrt(2), rel=0.1)

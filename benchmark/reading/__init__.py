@@ -34,7 +34,7 @@ def read_submission(
         else:
             found = catalog.open(dataset)
         _check_same_task(content, found)
-        named = Path(path.name.removesuffix(".gz")).stem if content.method is None else content.method
+        named = Path(re.sub(r"(?i)\.(gz|zip)$", "", path.name)).stem if content.method is None else content.method
         submission = Submission(found, method or named, content.about)
         for fit in content.fits:
             submission.add(fit.held_out, fit.ids, fit.support, fit.operation, seed=fit.seed, place=fit.place)

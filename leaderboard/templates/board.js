@@ -18,9 +18,9 @@ function applyFilters() {
 function sortBy(heading) {
   const table = heading.closest("table");
   const current = heading.getAttribute("aria-sort");
-  const descending = current ? current === "ascending" : heading.matches(".figure");
+  const descending = current ? current === "ascending" : heading.matches(".number, .score");
   const value = (row) => row.cells[heading.cellIndex].dataset.value;
-  const compare = heading.matches(".text") ? (a, b) => value(a).localeCompare(value(b)) : (a, b) => value(a) - value(b);
+  const compare = heading.matches(".name, .text") ? (a, b) => value(a).localeCompare(value(b)) : (a, b) => value(a) - value(b);
   const body = table.tBodies[0];
   body.append(...[...body.rows].sort((a, b) => (descending ? compare(b, a) : compare(a, b))));
   table.querySelector("[aria-sort]").removeAttribute("aria-sort");
@@ -37,11 +37,4 @@ form.hidden = false;
 
 for (const button of document.querySelectorAll("thead button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
-}
-for (const point of document.querySelectorAll(".plot a")) {
-  for (const event of ["pointerenter", "focus"]) {
-    point.addEventListener(event, () => {
-      point.closest(".plot").querySelector(".pointed").textContent = point.querySelector("title").textContent;
-    });
-  }
 }

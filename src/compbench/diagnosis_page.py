@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.files import PathLike, write_whole
+from compbench.benchmark.files import PathLike
 from compbench.benchmark.images import Image, as_uint8
+from compbench.benchmark.stamps import write_page
 from compbench.leaderboard.pictures import PICTURE_PX, data_url
 from compbench.leaderboard.site import render_page
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 HISTOGRAM_BINS = 48
 
 
-def write_diagnosis(diagnosis: "Diagnosis", path: PathLike) -> Path:
+def write_diagnosis(diagnosis: "Diagnosis", path: PathLike, *, overwrite: bool = False) -> Path:
     layers = diagnosis.findings.layers
     logs = np.log10(np.array([[each.median, each.percentile_99, each.highest, each.cutoff] for each in layers]) + 1e-12)
     norms = np.log10(diagnosis.norms + 1e-12)
@@ -32,8 +33,7 @@ def write_diagnosis(diagnosis: "Diagnosis", path: PathLike) -> Path:
         bars=(np.log1p(counts) / np.log1p(counts.max())).tolist(),
         examples=[(each, _pictures(each, layers[-1].cutoff)) for each in diagnosis.examples],
     )
-    write_whole(Path(path), page)
-    return Path(path)
+    return write_page(Path(path), page, overwrite)
 
 
 def _pictures(example: "Example", cutoff: float) -> dict[str, str]:

@@ -4,30 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from compbench.benchmark.markup import format_interval, text_table
+
 if TYPE_CHECKING:
     from compbench.baselines.cache import CachedFeatures
     from compbench.baselines.diagnosis.findings import Findings
     from compbench.baselines.pretraining.training import Pretrained
     from compbench.baselines.slots.evaluation import SlotEvaluation
     from compbench.benchmark.dataset import Dataset
-    from compbench.benchmark.estimates import Figure
+    from compbench.benchmark.estimates import Estimate
     from compbench.benchmark.scoring import Result
     from compbench.generators.audit import Audit
     from compbench.leaderboard.comparison import Comparison, Difference
-    from compbench.leaderboard.entries import Entry
-    from compbench.leaderboard.ranking import Leaderboard
 
-MEANINGS = {
-    "score": "harmonic mean of injective and seen; it decides the rank",
-    "injective": "accuracy on the held-out cell, each value in a slot of its own",
-    "many_to_one": "the same, when values may share a slot",
-    "laundering_gap": "many_to_one less injective",
-    "seen": "accuracy on the seen cells",
-    "collapse_rate": "share of fits with injective below 0.5",
-    "slot_reuse": "share of fits in which two values share a slot",
-    "grid_recovery": "share of seen cells that are mostly predicted right",
-}
-BOARD_METRICS = ("injective", "many_to_one", "laundering_gap", "seen")
+table = text_table
 
 
 def as_json(value: object) -> str:
@@ -43,15 +33,6 @@ def counted(count: int, noun: str) -> str:
 def shown(path: Path) -> Path:
     """Relative to the current folder where it is inside it."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
-def table(rows: Sequence[Sequence[str]], align: str) -> str:
-    """`align` has a < or a > for each column."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)) for row in rows
-    )
-    return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
 def describe_dataset(dataset: "Dataset") -> str:
@@ -78,15 +59,14 @@ def describe_result(result: "Result") -> str:
     lines = [
         f"{result.method} on {result.dataset} ({result.fingerprint[:12]}): {counted(len(result.cells), 'fold')}, "
         f"{counted(fits, 'fit')}, {counted(result.test_scenes, 'test scene')}"
+        + (f" in {counted(result.test_groups, 'group')}" if result.test_groups < result.test_scenes else "")
     ]
     if not result.complete:
         lines.append(f"INCOMPLETE, so never ranked. Folds missing: {', '.join(result.missing_folds)}")
     if result.random_split:
         lines.append("A CONTROL: its folds train on their own cells too, and lack random pairs instead.")
-    figures = [
-        [metric, f"{getattr(result, metric):z.3f}", _range(result.intervals[metric]), meaning]
-        for metric, meaning in MEANINGS.items()
-    ]
+    if result.repeats < max(map(len, result.seeds.values())):
+        lines.append(f"Identical fits count as one repeat, and some fold has only {result.repeats} distinct.")
     grid = [
         [support, *(_cell(result, f"{support}-{operation}") for operation in result.operations)]
         for support in result.supports
@@ -95,29 +75,12 @@ def describe_result(result: "Result") -> str:
         [
             *lines,
             "",
-            table([["", "", "95% interval", ""], *figures], "<><<"),
+            table([["", "", "95% interval", ""], *result.metric_rows()], "<><<"),
             "",
             "By held-out cell: injective (many_to_one)",
             table([["", *result.operations], *grid], "<" * (1 + len(result.operations))),
         ]
     )
-
-
-def describe_leaderboard(leaderboard: "Leaderboard") -> str:
-    parts = []
-    if leaderboard.overall:
-        rows = [
-            [str(each.rank), each.method, f"{each.score:.3f}", _range(each.interval), each.supervision]
-            for each in leaderboard.overall
-        ]
-        parts.append("overall\n" + table([["rank", "method", "score", "95% interval", "supervision"], *rows], "><><<"))
-    for board in leaderboard.boards:
-        title = f"{board.dataset.name} ({board.dataset.fingerprint[:12]})"
-        for heading, entries in ((title, board.ranked), (f"{title}: incomplete, so not ranked", board.incomplete)):
-            if entries:
-                header = ["rank", "method", "score", "95% interval", *BOARD_METRICS, "supervision"]
-                parts.append(f"{heading}\n" + table([header, *map(_board_row, entries)], "><><>>>><"))
-    return "\n\n".join([*parts, "Entries that the data cannot tell apart share a rank."])
 
 
 def describe_comparison(comparison: "Comparison") -> str:
@@ -128,7 +91,7 @@ def describe_comparison(comparison: "Comparison") -> str:
                 f"{each.first:.3f}",
                 f"{each.second:.3f}",
                 f"{each.difference:+z.3f}",
-                _range(each.interval),
+                format_interval(each.interval),
                 "*" * each.is_clear,
             ]
             for name, each in differences.items()
@@ -205,25 +168,8 @@ def describe_cache(entries: Sequence["CachedFeatures"]) -> str:
     return f"{total} of features in {entries[0].folder.parent}\n{table(rows, '<<>')}"
 
 
-def _board_row(entry: "Entry") -> list[str]:
-    result = entry.result
-    figures = (f"{getattr(result, metric):z.3f}" for metric in BOARD_METRICS)
-    return [
-        str(entry.rank or "-"),
-        result.method,
-        f"{result.score:.3f}",
-        _range(result.intervals["score"]),
-        *figures,
-        entry.supervision,
-    ]
-
-
-def _range(interval: tuple[float, float]) -> str:
-    return "{:z.3f} to {:z.3f}".format(*interval)
-
-
-def _figure(figure: "Figure") -> str:
-    return f"{figure.value:z.3f} ({_range(figure.interval)})"
+def _figure(estimate: "Estimate") -> str:
+    return f"{estimate.value:z.3f} ({format_interval(estimate.interval)})"
 
 
 def _cell(result: "Result", cell: str) -> str:
