@@ -6,6 +6,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -82,6 +83,9 @@ class Destination:
         self.discard_work()
 
     def discard_work(self) -> None:
+        # Deleting a gigabyte of scenes in one thread would take a tenth of the time that it took to make them.
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(shutil.rmtree, self.spool.glob("*/")))
         _remove(self._work)
 
     def _move_in(self, source: Path) -> None:

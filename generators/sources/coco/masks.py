@@ -1,5 +1,6 @@
 """From an image's masks to its regions."""
 
+import itertools
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -28,6 +29,14 @@ class Segment(NamedTuple):
     """The JSON of its segmentation, or its id in the panoptic PNG."""
 
 
+class _Layer(NamedTuple):
+    label: int
+    is_thing: bool
+    area: int
+    mask: Any
+    """A run-length encoding of pycocotools, or an id in the panoptic PNG."""
+
+
 def paint_regions(
     segments: Sequence[Segment], background: int, shape: tuple[int, int], panoptic: Image | None, size: int
 ) -> Regions:
@@ -36,17 +45,17 @@ def paint_regions(
         if panoptic.shape[:2] != shape:
             raise UnusableError("its panoptic PNG is of another size")
         panoptic_ids = _shrunk(panoptic, size).astype(np.int32) @ (1, 256, 65536)
-    layers = []
-    for segment in segments:
-        if isinstance(segment.mask, int):
-            area, mask = 0, panoptic_ids == segment.mask
-        else:
-            area, full = _rasterise(segment.mask, *shape)
-            mask = _shrunk(full.T, size).T > 0  # pycocotools' arrays are column-major.
-        layers.append((segment.is_thing, -area, -segment.label, mask))
+    layers = [_layer(segment, *shape) for segment in segments]
+    layers.sort(key=lambda layer: (layer.is_thing, -layer.area, -layer.label))
     regions = np.full((size, size), background, np.uint8)
-    for _, _, negated_label, mask in sorted(layers, key=lambda layer: layer[:3]):
-        np.copyto(regions, -negated_label, where=mask)
+    # Decoding a mask is slow, so neighbours in this order that have one label are merged first.
+    for (label, is_id), run in itertools.groupby(layers, lambda layer: (layer.label, isinstance(layer.mask, int))):
+        masks = [layer.mask for layer in run]
+        if is_id:
+            regions[np.isin(panoptic_ids, masks)] = label
+        else:
+            full = pycocotools.mask.decode(pycocotools.mask.merge(masks))
+            np.copyto(regions, label, where=_shrunk(full.T, size).T > 0)  # pycocotools' arrays are column-major.
     return regions
 
 
@@ -54,28 +63,29 @@ def _shrunk(array: Mask, size: int) -> Mask:
     return as_uint8(cv2.resize(array, (size, size), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-def _rasterise(content: bytes, height: int, width: int) -> tuple[int, Mask]:
+def _layer(segment: Segment, height: int, width: int) -> _Layer:
+    if isinstance(segment.mask, int):
+        return _Layer(segment.label, segment.is_thing, 0, segment.mask)
     try:
-        segmentation = msgspec.json.decode(content, type=Segmentation)
+        segmentation = msgspec.json.decode(segment.mask, type=Segmentation)
         if isinstance(segmentation, Rle):
             rle = _from_runs(segmentation, height, width)
         else:
             rle = _from_polygons(segmentation, height, width)
-        mask = pycocotools.mask.decode(rle)
     except (msgspec.DecodeError, ValueError, TypeError):
         raise UnusableError(BAD_MASK) from None
-    # Where the runs stop short, pycocotools leaves the rest of the mask as stray memory.
-    is_string = isinstance(segmentation, Rle) and isinstance(segmentation.counts, str)
-    if is_string and pycocotools.mask.encode(mask)["counts"] != rle["counts"]:
-        raise UnusableError(BAD_MASK)
-    return int(pycocotools.mask.area(rle)), mask
+    return _Layer(segment.label, segment.is_thing, int(pycocotools.mask.area(rle)), rle)
 
 
 def _from_runs(rle: Rle, height: int, width: int) -> Any:
     if rle.size != (height, width):
         raise UnusableError("an annotation has a mask of another size")
     if isinstance(rle.counts, str):
-        return {"size": [height, width], "counts": rle.counts.encode()}
+        given = {"size": [height, width], "counts": rle.counts.encode()}
+        # Where the runs stop short, pycocotools leaves the rest of the mask as stray memory.
+        if pycocotools.mask.encode(pycocotools.mask.decode(given))["counts"] != given["counts"]:
+            raise UnusableError(BAD_MASK)
+        return given
     if sum(rle.counts) != height * width or min(rle.counts) < 0:
         raise UnusableError(BAD_MASK)
     return pycocotools.mask.frPyObjects({"size": [height, width], "counts": rle.counts}, height, width)
