@@ -46,6 +46,12 @@ def outline_mask(outline: Outline, size: int) -> Mask:
     return mask
 
 
+def spotlight(image: Image, regions: Regions, support: int) -> Image:
+    """Show a support's region. It is lighter than anything outside it, so that it shows in dark photographs too."""
+    dimmed = image.mean(axis=2, keepdims=True) * 0.25
+    return np.where((regions == support + 1)[..., None], 128 + image // 2, dimmed).astype(np.uint8)
+
+
 def encode_png(array: Image | Regions) -> bytes:
     """Deflating is much of the cost of a pair, and ISA-L does it faster than zlib."""
     height, width = array.shape[:2]

@@ -1,7 +1,7 @@
 """Reading pairs, in any order."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +11,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from compbench.benchmark.display import pair_figure
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.images import Image, Regions, decode_image, decode_regions, outline_mask
 from compbench.benchmark.samples import HIDDEN, Index, Member, indexed_members, read_members
 
 DECODE_THREADS = 4
 PAIRS_PER_DECODE = 8
+PAIRS_DISPLAYED = 6
+HIDDEN_CAPTION = "label hidden"
 
 
 class Pair(NamedTuple):
@@ -31,6 +34,12 @@ class Pair(NamedTuple):
     regions: Regions
     support: int
     operation: int
+
+    def _repr_html_(self) -> str | None:
+        if not isinstance(self.id, str):  # torch has collated a batch.
+            return None
+        label = HIDDEN_CAPTION if self.support == HIDDEN else f"support {self.support}, operation {self.operation}"
+        return pair_figure(self.source, self.edited, self.regions, self.support, [f"{self.id}: {label}"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +88,8 @@ class Pairs(Sequence[Pair]):
         return msgspec.json.decode(self.stored(position, "json")[0], type=dict[str, Any])
 
     def credit(self, position: int) -> str:
-        """Whose photograph the pair is, if it is one."""
-        metadata = self.metadata(position)
-        return f"{metadata['url']}, {metadata['license']}" if metadata.get("url") else ""
+        """The URL and the licence of the pair's photograph, or an empty string if it has no URL."""
+        return photograph_credit(self.metadata(position))
 
     def edited_regions(self, position: int) -> Regions:
         """The regions of the edited image, numbered like `Pair.regions`. In a private test they are all 0."""
@@ -108,6 +116,17 @@ class Pairs(Sequence[Pair]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} pairs>"
+
+    def _repr_html_(self) -> str:
+        figures = []
+        for position in range(min(len(self), PAIRS_DISPLAYED)):
+            pair, metadata = self[position], self.metadata(position)
+            label = HIDDEN_CAPTION if pair.support == HIDDEN else self.grid.cells[self.entries[position]["cell"]]
+            captions = f"{pair.id}: {label}", describe_nuisance(metadata), photograph_credit(metadata)
+            figures.append(pair_figure(pair.source, pair.edited, pair.regions, pair.support, captions))
+        shown = f"; the first {len(figures)} are shown" if len(figures) < len(self) else ""
+        summary = f"{len(self):,} pairs of {len(np.unique(self.scenes)):,} scenes{shown}."
+        return f"<div><p>{summary}</p>{''.join(figures)}</div>"
 
     @overload
     def __getitem__(self, position: int) -> Pair: ...
@@ -136,3 +155,15 @@ class Pairs(Sequence[Pair]):
 
     def _decode_from(self, start: int) -> list[Pair]:
         return [self[position] for position in range(start, min(start + PAIRS_PER_DECODE, len(self)))]
+
+
+def photograph_credit(metadata: Mapping[str, Any]) -> str:
+    return f"{metadata['url']}, {metadata['license']}" if metadata.get("url") else ""
+
+
+def describe_nuisance(metadata: Mapping[str, Any]) -> str:
+    """Say what changes in a pair besides the edit that its label names, such as "also lamp-move"."""
+    parts = ["new view"] if "shift" in metadata else []
+    if isinstance(distractor := metadata.get("distractor"), dict):
+        parts.append(f"also {distractor.get('region')}-{distractor.get('operation')}")
+    return ", ".join(parts)

@@ -12,7 +12,7 @@ import numpy as np
 from compbench import __version__
 from compbench.benchmark.answers import ANSWERS_FILE, KEY_FORMAT, AnswerKey, format_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import content_checksum, digest, pretty_json, write_whole
+from compbench.benchmark.files import content_checksum, pretty_json, write_whole
 from compbench.benchmark.manifest import (
     FOLDS_FORMAT,
     FORMAT,
@@ -44,7 +44,8 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
     if not all(splits.values()):
         raise _too_few(selection, recipe)
     tasks = [workers.submit(write_shard, plan, spool, folder) for plan in plan_shards(splits, recipe, storage)]
-    files = {"preview.png": render_preview(spool, splits["train"])}
+    preview = render_preview(spool, splits["train"])
+    files = {"preview.png": preview.png}
     written = []
     with progress_bar(f"{recipe.name}: shards", len(tasks), "shards") as bar:
         for task in tasks:
@@ -52,7 +53,7 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
             bar.update()
     indexes = {split: np.concatenate([rows for shard, rows in written if shard.split == split]) for split in SPLITS}
     labels = _test_labels(indexes["test"], splits, recipe)
-    fingerprint = digest(recipe.identity, [(scene.key, scene.digest) for scene in selection.scenes])
+    fingerprint = selection.fingerprint(recipe)
     key_sha256 = None
     if recipe.private_test:
         indexes["test"]["cell"] = HIDDEN
@@ -88,7 +89,7 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
     )
     # These two describe the rest, and so are made from a manifest that does not list them yet.
     descriptions = {
-        "README.md": render_card(manifest, selection.datasheet, recipe).encode(),
+        "README.md": render_card(manifest, selection.datasheet, recipe, preview.credits).encode(),
         "croissant.json": pretty_json(describe_in_croissant(manifest, selection.datasheet)),
     }
     for name, content in (files | descriptions).items():

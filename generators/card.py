@@ -1,6 +1,7 @@
 """The dataset card: the header that `load_dataset` reads, and the datasheet below it."""
 
 import tomllib
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +12,7 @@ import yaml
 from compbench.benchmark.files import digest
 from compbench.benchmark.manifest import Manifest
 from compbench.benchmark.markup import markdown_text
+from compbench.benchmark.promises import percent
 from compbench.benchmark.samples import image_members
 from compbench.generators.recipe import Recipe
 from compbench.generators.shards import SUFFIXES
@@ -47,16 +49,21 @@ def common_texts() -> dict[str, Any]:
     return tomllib.loads((_TEXTS / "common.toml").read_text("utf-8"))
 
 
-def render_card(manifest: Manifest, sheet_name: str, recipe: Recipe) -> str:
+def render_card(manifest: Manifest, sheet_name: str, recipe: Recipe, preview_credits: Sequence[str]) -> str:
     sheet = datasheet(sheet_name)
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
-    environment.filters |= {"plain": markdown_text, "count": "{:,}".format}
+    environment.filters |= {"plain": markdown_text, "count": "{:,}".format, "percent": percent}
     template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
     operations = {name: (recipe.edit_kind(name), recipe.summary(name)) for name in recipe.operations}
     body = template.render(
-        manifest=manifest, recipe=manifest.recipe, sheet=sheet, common=common_texts(), operations=operations
+        manifest=manifest,
+        recipe=recipe,
+        sheet=sheet,
+        common=common_texts(),
+        operations=operations,
+        preview_credits=preview_credits,
     )
     header = yaml.dump(_header(manifest, sheet), Dumper=_Unaliased, sort_keys=False)
     return f"---\n{header}---\n\n{body}"
@@ -103,7 +110,8 @@ def _features(manifest: Manifest) -> list[dict[str, Any]]:
         **dict.fromkeys(image_members(manifest.members), "image"),
         "support.cls": labels(manifest.supports),
         "operation.cls": labels(manifest.operations),
-        "json": "json",
+        # Left as text: its keys vary between pairs, and torch cannot collate dictionaries like that.
+        "json": {"json": {"decode": False}},
         "__key__": "string",
         "__url__": "string",
     }

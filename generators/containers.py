@@ -6,6 +6,9 @@ import tarfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
+
+from compbench.benchmark.grid import Grid
 from compbench.benchmark.samples import LABEL_MEMBERS, PARQUET_GROUP_ROWS, Member, image_members
 
 Sample = tuple[str, Mapping[str, bytes | memoryview]]
@@ -30,16 +33,26 @@ def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) 
     return spans
 
 
-def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], url: str) -> None:
-    """The columns are those that `load_dataset` makes of a tar."""
+def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], grid: Grid, url: str) -> None:
+    """The columns are those that `load_dataset` makes of a tar.
+
+    The schema has Hugging Face's features too, so a shard that is loaded without its card still gives images.
+    """
     import pyarrow
     import pyarrow.parquet
 
-    image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
+    image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()}), {"_type": "Image"}
+    text = pyarrow.string(), {"dtype": "string", "_type": "Value"}
+    labels = [(pyarrow.int64(), {"names": names, "_type": "ClassLabel"}) for names in (grid.supports, grid.operations)]
+    columns = {
+        **dict.fromkeys(image_members(indexed), image),
+        **dict(zip(LABEL_MEMBERS, labels, strict=True)),
+        **dict.fromkeys(("json", "__key__", "__url__"), text),
+    }
+    features = {name: feature for name, (_, feature) in columns.items()}
     schema = pyarrow.schema(
-        dict.fromkeys(image_members(indexed), image)
-        | dict.fromkeys(LABEL_MEMBERS, pyarrow.int64())
-        | dict.fromkeys(("json", "__key__", "__url__"), pyarrow.string())
+        {name: arrow_type for name, (arrow_type, _) in columns.items()},
+        metadata={"huggingface": msgspec.json.encode({"info": {"features": features}})},
     )
     rows = (
         {name: {"bytes": bytes(members[name])} for name in image_members(indexed) if name in members}

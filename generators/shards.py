@@ -99,6 +99,6 @@ def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Ind
         if path.suffix == ".tar":
             index["spans"] = write_tar(temporary, samples(), spool.recipe.members)
         else:
-            write_parquet(temporary, samples(), spool.recipe.members, plan.path)
+            write_parquet(temporary, samples(), spool.recipe.members, spool.recipe.grid, plan.path)
         shard = Shard(plan.path, plan.split, len(pairs), temporary.stat().st_size, checksum(temporary))
     return shard, index

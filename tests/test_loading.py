@@ -1,6 +1,7 @@
 """Opening datasets with `load_dataset`, with Croissant, and with compbench's own loader."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import torch.utils.data
 
 import compbench
 import inputs
-from helpers import build, contents
+from helpers import ROOT, build, code_blocks, contents, recipe_like
 
 
 @pytest.fixture(scope="module", params=["webdataset", "parquet"])
@@ -35,7 +36,7 @@ def test_every_fold_loads_without_its_cell(stored, load, streaming):
         for split in ("train", "validation", "test"):
             rows = list(loaded[split].select_columns(["__key__", "json"]))
             assert sorted(row["__key__"] for row in rows) == sorted(getattr(fold, split).ids)
-            cells = {f"{row['json']['support']}-{row['json']['operation']}" for row in rows}
+            cells = {"{support}-{operation}".format(**json.loads(row["json"])) for row in rows}
             assert set(stored.grid.cells) - cells == (set() if split == "test" else {fold.held_out})
 
 
@@ -48,11 +49,80 @@ def test_the_default_config_has_everything_decoded_and_named(stored, load, strea
     pairs = stored.pairs("test")
     for position, (row, pair) in enumerate(zip(loaded["test"], pairs, strict=True)):
         assert (row["__key__"], row["support.cls"], row["operation.cls"]) == (pair.id, pair.support, pair.operation)
-        metadata = pairs.metadata(position)
-        assert row["json"]["scene"] == metadata["scene"]
-        assert row["json"]["parameters"] == pytest.approx(metadata["parameters"])
+        metadata, expected = json.loads(row["json"]), pairs.metadata(position)
+        assert metadata["scene"] == expected["scene"]
+        assert metadata["parameters"] == pytest.approx(expected["parameters"])
         for name in ("source", "edited", "regions"):
             assert np.array_equal(row[f"{name}.png"], getattr(pair, name))
+
+
+def batches_of(split):
+    return list(torch.utils.data.DataLoader(split.with_format("torch"), batch_size=32))
+
+
+@pytest.mark.parametrize("recipe", compbench.built_in_recipes())
+def test_every_recipe_gives_torch_batches(recipe, built, load):
+    made = built(recipe, size=96)
+    batches = batches_of(load(made.folder, split="test", streaming=True))
+    assert [key for batch in batches for key in batch["__key__"]] == made.test_ids
+    assert batches[0]["edited.png"].shape == (32, 3, 96, 96)
+
+
+@pytest.mark.parametrize("storage", ["webdataset", "parquet"])
+def test_every_member_and_a_private_test_give_torch_batches(storage, load, tmp_path):
+    options = "private_test = true\ndistractor_edits = true\nviewpoint_shift = true"
+    recipe = recipe_like("mujoco-objects", tmp_path, options)
+    text = re.sub("supports = .*", 'supports = ["box", "ball"]', recipe.read_text())
+    recipe.write_text(text.replace('"move", "resize", ', ""))
+    made = build(recipe, tmp_path, scenes=14, storage=storage)
+    for streaming in (False, True):
+        loaded = load(made.folder, streaming=streaming)
+        train, (test,) = batches_of(loaded["train"])[0], batches_of(loaded["test"])
+        for name in ("regions.png", "edited_regions.png", "distractor.png"):
+            assert train[name].any()
+            assert not test[name].any()
+        assert {*test["support.cls"].tolist(), *test["operation.cls"].tolist()} == {-1}
+        assert all("distractor" in json.loads(text) for text in train["json"])
+        assert all(json.loads(text) == {"license": "CC BY 4.0"} for text in test["json"])
+    assert compbench.verify(made.folder, workers=1).passed
+
+
+@pytest.mark.parametrize("storage", ["webdataset", "parquet"])
+def test_an_earlier_dataset_gives_batches_without_its_json(storage, load):
+    (batch,) = batches_of(load(ROOT / "tests/format1" / storage, split="test").remove_columns("json"))
+    assert len(batch["support.cls"]) == 8
+
+
+def test_a_parquet_shard_has_its_features_without_the_card(built, load):
+    shard = next(built("shapes3d", storage="parquet").folder.glob("test/*.parquet"))
+    alone = load("parquet", data_files=str(shard))["train"]
+    assert alone.features["operation.cls"].names == ["hue", "invert", "pattern"]
+    assert alone[0]["edited.png"].size == (64, 64)
+
+
+def printed_cells(example, dataset, tmp_path, monkeypatch):
+    """Run an example of the docs, and give the cells of each batch that it prints."""
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path)
+    printed = []
+    exec(example.replace("data/mujoco", dataset.folder.as_posix()), {"print": lambda *values: printed.append(values)})
+    return [(3 * values[1] + values[2]).tolist() for values in printed if len(values) == 3]
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+@pytest.mark.parametrize("number", range(4))
+def test_the_examples_give_each_pair_once_in_mixed_batches(number, dataset, tmp_path, monkeypatch):
+    """There are more workers than shards."""
+    example = code_blocks("docs/loading.md", "python")[number].replace("num_workers=2", "num_workers=9")
+    batches = printed_cells(example, dataset, tmp_path, monkeypatch)
+    assert sorted(cell for batch in batches for cell in batch) == sorted(dataset.fold("object-invert").train.cells)
+    assert all(len(set(batch)) >= 6 for batch in batches if len(batch) >= 16)
+
+
+def test_the_example_gives_each_rank_as_many_batches(dataset, tmp_path, monkeypatch):
+    example = code_blocks("docs/loading.md", "python")[-1].replace("32", "17").replace("workers=2", "workers=0")
+    assert len(dataset.fold("object-invert").train) % (7 * 17) == 2  # Slices would give two ranks one batch more.
+    ranks = (example.replace("0, 0, 1", f"0, {rank}, 7") for rank in range(7))
+    assert {len(printed_cells(each, dataset, tmp_path, monkeypatch)) for each in ranks} == {3}
 
 
 def test_both_formats_are_the_same_task_with_the_same_columns(built, load):
@@ -133,6 +203,6 @@ def test_users_text_stays_text_in_the_card(tmp_path):
     made = build(tmp_path / "odd.toml", tmp_path, folder, size=224)
     body = (made.folder / "README.md").read_text("utf-8").split("\n---\n", 1)[1]
     page = markdown_it.MarkdownIt().enable("table").render(body)
-    assert page.count(markdown_it.common.utils.escapeHtml(" ".join(hostile.split()))) == 2
+    assert page.count(markdown_it.common.utils.escapeHtml(" ".join(hostile.split()))) == 3
     loaded = datasets.load_dataset(str(made.folder), "no-hue", streaming=True)
     assert loaded["test"].features["support.cls"].names == ["no", "null"]

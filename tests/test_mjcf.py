@@ -126,6 +126,73 @@ def test_a_model_that_can_give_no_scene_is_given_up_on_soon(home):
         made_from(home, recipe.replace("[source.regions]", "distance = [2, 2]\n[source.regions]"))
 
 
+def test_distractor_edits_and_shifts_within_the_recipes_ranges(home):
+    recipe = "distractor_edits = true\nviewpoint_shift = true\n" + RECIPE.replace('["ground", ', "[")
+    dataset = made_from(home, recipe.replace("[source.regions]", "elevation_deg = [25, 30]\n[source.regions]"))
+    assert compbench.verify(dataset.folder, workers=1).passed
+    train = dataset.pairs("train")
+    for position, pair in enumerate(train):
+        metadata = train.metadata(position)
+        assert metadata["distractor"]["region"] == "ground"
+        assert 25 <= metadata["shift"]["elevation_deg"] <= 30
+        assert 0 < abs(metadata["shift"]["azimuth_deg"] - metadata["shot"]["azimuth_deg"]) <= 20
+        assert set(np.unique(train.edited_regions(position))) == {0, 1, 2}
+        assert (train.edited_regions(position) != pair.regions).any()
+
+
+TWO_BODIES = """supports = ["one", "two"]
+operations = ["darken", "pattern"]
+material_operations = ["darken"]
+scenes = 3
+input = "{}"
+[source]
+kind = "mjcf"
+[source.regions]
+one = {{ bodies = ["one"] }}
+two = {{ bodies = ["two"] }}
+"""
+URDF = """<robot name="r"><link name="root"/>
+<link name="one"><collision><geometry><mesh filename="assets/wedge.obj"/></geometry></collision></link>
+<link name="two"><collision><geometry><sphere radius="0.5"/></geometry></collision></link>
+<joint name="one" type="continuous"><parent link="root"/><child link="one"/></joint>
+<joint name="two" type="continuous"><parent link="root"/><child link="two"/><origin xyz="0 0 -1"/></joint>
+</robot>"""
+WITH_INCLUDE = """<mujoco><include file="assets/robot.xml"/><worldbody>
+<body name="one"><geom type="mesh" mesh="wedge" material="paint"/></body>
+<body name="two" pos="0 0 -1"><geom size="0.5"/></body>
+</worldbody></mujoco>"""
+INCLUDED = """<mujoco><asset><mesh name="wedge" file="wedge.obj"/>
+<texture name="paint" type="2d" file="paint.png"/><material name="paint" texture="paint"/></asset></mujoco>"""
+
+
+@pytest.mark.parametrize(("name", "text"), [("robot.urdf", URDF), ("a.xml", WITH_INCLUDE), ("a.mjcf", WITH_INCLUDE)])
+def test_any_model_that_mujoco_loads_works_and_its_meshes_are_in_the_fingerprint(name, text, home):
+    (home / "model" / name).write_text(text)
+    (home / "model/assets/robot.xml").write_text(INCLUDED)
+    recipe = TWO_BODIES.format(f"model/{name}")
+    assert compbench.verify(made_from(home, recipe).folder, workers=1).passed
+    elsewhere = shutil.copytree(home, home.with_name("elsewhere"))
+    made_from(elsewhere, recipe)  # It is up to date.
+    (home / "model/assets/wedge.obj").write_text(WEDGE.replace("v 0 0 1", "v 0 0 1.1"))
+    with pytest.raises(compbench.CompbenchError, match="other input files"):
+        made_from(home, recipe)
+
+
+@pytest.mark.parametrize(("setting", "radius", "is_red"), [("", 0.3, True), ("", 0.05, False), ("[0, 1]", 0.3, False)])
+def test_collision_geoms_are_hidden_where_visual_ones_stand_for_them(setting, radius, is_red, home):
+    geoms = (
+        f'<geom size="{radius}" rgba="1 0 0 1" group="1" contype="0" conaffinity="0"/>'
+        '<geom type="box" size=".31 .31 .31" rgba="0 1 0 1"/>'
+    )
+    bodies = f'<body name="one">{geoms}</body><body name="two" pos="0 0 1">{geoms}</body>'
+    (home / "robot.xml").write_text(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>")
+    recipe = TWO_BODIES.format("robot.xml").replace(
+        '"mjcf"', f'"mjcf"\ngeom_groups = {setting}' if setting else '"mjcf"'
+    )
+    pair = made_from(home, recipe).pairs("test")[0]
+    assert pair.source[pair.regions > 0].mean(axis=0).argmax() == (0 if is_red else 1)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -135,6 +202,8 @@ def test_a_model_that_can_give_no_scene_is_given_up_on_soon(home):
         ("bodies", "bodys", "unknown key 'bodys'.*Did you mean 'bodies'"),
         ("invert", "pattern", "only the colours can change"),
         ("scene.xml", "assets/wedge.obj", "MuJoCo cannot load"),
+        ('"mjcf"', '"mjcf"\ngeom_groups = [3]', r"no geom of ground is drawn: they are in the groups \[0\]"),
+        ('"mjcf"', '"mjcf"\ngeom_groups = [6]', "geom_groups"),
         ('input = "model/scene.xml"', "", "needs an MJCF file"),
     ],
 )

@@ -12,7 +12,7 @@ import PIL.Image
 import pytest
 
 import compbench
-from helpers import cli, error_of
+from helpers import check_out_with_crlf, cli, error_of
 
 
 class Tampered:
@@ -201,7 +201,8 @@ def test_a_planted_fault_is_named(fault, copy):
         (lambda shard: shard.write_bytes(shard.read_bytes()[:20_000]), "does not have the checksum"),
         (lambda shard: shard.write_bytes(shard.read_bytes()[:-1] + b"x"), "does not have the checksum"),
         (lambda shard: shutil.copy(shard, shard.with_name("extra.tar")), "extra.tar is not in the manifest"),
-        (lambda shard: (shard.parents[1] / "README.md").write_text("edited"), "README.md does not have the checksum"),
+        (lambda shard: (shard.parents[1] / "preview.png").write_text("cut"), "preview.png does not have the checksum"),
+        (lambda shard: (shard.parents[1] / "README.md").unlink(), "README.md is missing"),
     ],
 )
 def test_the_command_names_a_damaged_file_and_fails(damage, message, copy):
@@ -209,6 +210,12 @@ def test_the_command_names_a_damaged_file_and_fails(damage, message, copy):
     process = cli("verify", copy)
     assert message in process.stdout
     assert "fails these checks: files" in error_of(process)
+
+
+def test_an_edited_card_and_crlf_line_endings_are_no_fault(copy):
+    (copy / "README.md").write_text("My own words.")
+    check_out_with_crlf(copy)
+    assert compbench.verify(copy, workers=1).passed
 
 
 @pytest.fixture

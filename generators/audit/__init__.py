@@ -1,7 +1,7 @@
 """`verify`: the checksums, every promise that the shards can show, and an audit for shortcuts."""
 
 from compbench.benchmark.dataset import Dataset, open_dataset
-from compbench.benchmark.files import PathLike, checksum
+from compbench.benchmark.files import PathLike, has_checksum
 from compbench.benchmark.manifest import Manifest
 from compbench.benchmark.progress import progress_bar
 from compbench.benchmark.workers import local_workers
@@ -11,6 +11,7 @@ from compbench.generators.audit.independence import check_independence
 from compbench.generators.audit.pairs import PairFacts, inspect_shard
 from compbench.generators.audit.shortcuts import audit_shortcuts
 from compbench.generators.audit.whole import check_balance, check_ids, check_lookup_files, check_splits
+from compbench.generators.destination import EDITABLE_FILES
 from compbench.generators.shards import SUFFIXES
 
 __all__ = ["Audit", "verify"]
@@ -40,7 +41,8 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
         independent["independent"] = check_independence(dataset.grid, facts, findings)
     return findings.audit(
         {
-            "files": f"{len(dataset.manifest.checksums):,} files against their checksums, and no stray shard",
+            "files": f"{len(dataset.manifest.checksums):,} files against their checksums (the cards may be edited); "
+            "no stray shard",
             "labels": f"{len(facts):,} pairs: members, folders, index and test labels agree; pixel edits replay"
             + (", but for a plugin's" if dataset.manifest.recipe.get("plugins") else ""),
             "balanced": "every scene has one pair for each cell, all from one source image",
@@ -70,7 +72,7 @@ def _check_files(dataset: Dataset, findings: Findings) -> None:
     for name, expected in dataset.manifest.files.items():
         if not (dataset.folder / name).is_file():
             findings.add("files", f"{name} is missing")
-        elif checksum(dataset.folder / name) != expected:
+        elif name not in EDITABLE_FILES and not has_checksum(dataset.folder / name, expected):
             findings.add("files", f"{name} does not have the checksum in the manifest")
     listed = {dataset.folder / shard.path for shard in dataset.manifest.shards}
     for folder in sorted({path.parent for path in listed}):

@@ -1,4 +1,4 @@
-"""The user's own model in MJCF, seen from random viewpoints."""
+"""The user's own model in MJCF or URDF, seen from random viewpoints."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import msgspec
 
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import checksum, digest
+from compbench.benchmark.files import digest
 from compbench.benchmark.manifest import ValueName
 from compbench.generators.operations import Operation
 from compbench.generators.recipe import Recipe
@@ -19,6 +19,7 @@ from compbench.generators.sources.mujoco.mjcf.parts import Parts
 TRIES_PER_SCENE = 10  # From many viewpoints a support is hidden.
 
 Angle = Annotated[float, msgspec.Meta(ge=-720, le=720)]
+GeomGroup = Annotated[int, msgspec.Meta(ge=0, le=5)]
 Metres = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
@@ -47,6 +48,8 @@ class MjcfSource(Source, frozen=True):
     pose_variation: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     """How far each limited joint goes towards a random place in its range."""
     random_colours: bool = False
+    geom_groups: Annotated[tuple[GeomGroup, ...], msgspec.Meta(min_length=1)] | None = None
+    """The groups of geoms to draw. By default 0 to 2, without collision geoms that visual ones stand for."""
 
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
     shift_type: ClassVar[type[msgspec.Struct] | None] = ModelShift
@@ -60,7 +63,7 @@ class MjcfSource(Source, frozen=True):
     def open(self, recipe: Recipe, given: Input) -> Supply:
         if given.path is None or not given.path.is_file():
             raise CompbenchError(f'{recipe.name} needs an MJCF file. Name it with input = "model.xml", or --input.')
-        content = _content_digest(given.path)
+        content = _model_digest(given.path, self)
         views = (
             ModelView(key, given.path, content, self, recipe) for key in scene_keys(recipe, "view", TRIES_PER_SCENE)
         )
@@ -99,21 +102,11 @@ class ModelView:
         )
 
 
-def _content_digest(path: Path) -> str:
-    """Of the file and all that it includes and loads, wherever they lie, and with any line endings."""
-    import mujoco
+def _model_digest(path: Path, settings: MjcfSource) -> str:
+    """Digest the model's files, and any collision geoms that are hidden without the recipe saying so."""
+    from compbench.generators.sources.mujoco.mjcf.files import content_digest, load_model
+    from compbench.generators.sources.mujoco.mjcf.visibility import collision_stand_ins
 
-    try:
-        mujoco.MjSpec.from_file(str(path))  # It explains a malformed file, where the next call would abort.
-        files = {Path(name).resolve() for name in [path, *mujoco.mju_getXMLDependencies(str(path))]}
-        return digest(
-            sorted(
-                digest(file.read_bytes().splitlines()) if file.suffix == ".xml" else checksum(file) for file in files
-            )
-        )
-    except (ValueError, OSError, mujoco.FatalError) as error:
-        raise unloadable(path, error) from None
-
-
-def unloadable(path: Path, error: Exception) -> CompbenchError:
-    return CompbenchError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}")
+    model = load_model(path)
+    content, hidden = content_digest(path, model), collision_stand_ins(model).nonzero()[0].tolist()
+    return digest(content, hidden) if hidden and settings.geom_groups is None else content

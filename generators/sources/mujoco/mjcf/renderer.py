@@ -7,13 +7,16 @@ from random import Random
 import mujoco
 import numpy as np
 
+from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import region_mask
 from compbench.benchmark.promises import MIN_REGION_SHARE, region_share
 from compbench.generators.footprints import confine
 from compbench.generators.scene import Edit, Frame, UnusableError
-from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift, unloadable
+from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift
+from compbench.generators.sources.mujoco.mjcf.files import load_model, load_spec
 from compbench.generators.sources.mujoco.mjcf.parts import Parts, label_geoms
 from compbench.generators.sources.mujoco.mjcf.shots import Shot, draw_shift, draw_shot
+from compbench.generators.sources.mujoco.mjcf.visibility import drawn_geoms
 from compbench.generators.sources.mujoco.room import yaw_matrix
 from compbench.generators.sources.mujoco.view import View, edited_colours
 
@@ -27,14 +30,19 @@ class ModelRenderer:
     """Shows one shot at a time: the one last staged."""
 
     def __init__(self, path: Path, settings: MjcfSource, supports: dict[str, Parts], size: int) -> None:
-        try:
-            spec = mujoco.MjSpec.from_file(str(path))
-            original = spec.compile()
-        except ValueError as error:
-            raise unloadable(path, error) from None
+        original = load_model(path)
         self._settings, self._labels = settings, label_geoms(original, supports)
-        self._spares = _add_spare_textures(spec, original, self._labels)
-        self._model = spec.compile() if self._spares else original
+        self._model, self._spares = _with_spare_textures(path, original, self._labels)
+        drawn = drawn_geoms(original, settings.geom_groups)
+        for label, name in enumerate(supports, 1):
+            geoms = [geom for geom, owner in self._labels.items() if owner == label]
+            if not drawn[geoms].any():
+                groups = np.unique(original.geom_group[geoms]).tolist()
+                raise CompbenchError(
+                    f"no geom of {name} is drawn: they are in the groups {groups}. "
+                    "Name its visual geoms, or list the groups to draw with geom_groups in [source]."
+                )
+        self._model.geom_group[:] = np.where(drawn, 0, mujoco.mjNGROUP - 1)  # The last group is not drawn.
         quality = self._model.vis.quality
         for setting, per_pixel in MOST_PER_PIXEL.items():
             setattr(quality, setting, min(getattr(quality, setting), max(LEAST, round(per_pixel * size))))
@@ -97,17 +105,23 @@ class ModelRenderer:
         return geoms
 
 
-def _add_spare_textures(spec: mujoco.MjSpec, model: mujoco.MjModel, labels: dict[int, int]) -> dict[int, int]:
+def _with_spare_textures(
+    path: Path, model: mujoco.MjModel, labels: dict[int, int]
+) -> tuple[mujoco.MjModel, dict[int, int]]:
     """Give each textured geom of a support a texture for its edits, as its own may be another support's too."""
+    colour_textures = model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)]
+    materials = {geom: int(model.geom_matid[geom]) for geom in labels}
+    textured = {
+        geom: material for geom, material in materials.items() if material >= 0 and colour_textures[material] >= 0
+    }
+    if not textured:
+        return model, {}
+    spec, by_geom = load_spec(path), {}
     spares: dict[tuple[int, int, bytes], int] = {}
-    by_geom = {}
-    for geom in labels:
-        material = int(model.geom_matid[geom])
-        if material < 0 or (original := int(model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB])) < 0:
-            continue
+    for geom, material in textured.items():
         look = labels[geom], material, model.geom_rgba[geom].tobytes()
         if look not in spares:
-            spares[look] = len(spec.textures)
+            spares[look], original = len(spec.textures), int(colour_textures[material])
             texels = model.texture(original).data
             spare = spec.add_texture(name=f"compbench spare {len(spares)}", type=int(model.tex_type[original]))
             spare.colorspace = int(model.tex_colorspace[original])
@@ -116,4 +130,4 @@ def _add_spare_textures(spec: mujoco.MjSpec, model: mujoco.MjModel, labels: dict
             spare.height, spare.width, spare.nchannel = texels.shape
             spare.data = texels.tobytes()
         by_geom[geom] = spares[look]
-    return by_geom
+    return spec.compile(), by_geom
