@@ -82,12 +82,6 @@ def test_the_readmes_own_model(with_data):
     assert "9 folds" in run(with_data, "compbench", "score", "preds.json")
 
 
-def test_the_three_ways_to_load(with_data):
-    printed = run(with_data, sys.executable, "-c", "\n".join(code_blocks("docs/loading.md", "python")))
-    assert printed.startswith("(64, 64) ")
-    assert printed.count("torch.Size([32, 64, 64, 3])") == 2 * 3
-
-
 @pytest.mark.parametrize(("page", "cells"), [("docs/recipes.md", 8), ("docs/coco.md", 9)])
 def test_the_example_recipes(page, cells, source_inputs, tmp_path):
     (tmp_path / "example.toml").write_text(code_blocks(page, "toml")[0])

@@ -7,7 +7,7 @@ import shutil
 import mlcroissant
 import pytest
 
-from helpers import cli, contents, error_of, noisy, predicted
+from helpers import check_out_with_crlf, cli, contents, error_of, noisy, predicted
 from mock_hub import TOKEN, serving_hub
 
 ADDRESS = "hf://datasets/lab/shapes"
@@ -34,6 +34,8 @@ def test_a_published_dataset_replaces_the_last_and_works_by_its_address(hub, com
     hub.files("lab/shapes")["LICENSE"] = b"Added on the Hub."
     folder = shutil.copytree(dataset.folder, tmp_path / "data/shapes3d")
     (folder / "notes.txt").write_text("Not for the public.")
+    (folder / "README.md").write_bytes((folder / "README.md").read_bytes() + b"Our own note.\n")
+    check_out_with_crlf(folder)
     before = contents(folder)
     assert command("publish", "shapes3d", ADDRESS, "--creator", "A. Author").returncode == 0
     assert contents(folder) == before
@@ -42,6 +44,7 @@ def test_a_published_dataset_replaces_the_last_and_works_by_its_address(hub, com
     assert set(files) == {*contents(dataset.folder), ".gitattributes", "LICENSE"}
     assert files["test_labels.csv"] == (dataset.folder / "test_labels.csv").read_bytes()
     assert b'load_dataset("lab/shapes"' in files["README.md"]
+    assert files["README.md"].endswith(b"Our own note.\n")
     (tmp_path / "croissant.json").write_bytes(files["croissant.json"])
     metadata = mlcroissant.Dataset(tmp_path / "croissant.json").metadata
     assert ([each.name for each in metadata.creators], metadata.url) == (

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -87,9 +88,11 @@ def _chunk_reader(stored: h5py.Dataset, shape: tuple[int, ...]) -> Callable[[tup
     """h5py inflates under a global lock, so plain gzip, which the official file has, is inflated here."""
     if stored.compression != "gzip" or stored.id.get_create_plist().get_nfilters() > 1:
         return lambda corner: stored[_box(corner, shape)]
+    lock = threading.Lock()  # h5py 3.11 takes none of its own for direct reads, and crashes.
 
     def inflate(corner: tuple[int, ...]) -> NDArray[np.uint8]:
-        skipped_filters, content = stored.id.read_direct_chunk(corner)
+        with lock:
+            skipped_filters, content = stored.id.read_direct_chunk(corner)
         raw = content if skipped_filters else isal_zlib.decompress(content, bufsize=math.prod(shape))
         return np.frombuffer(raw, np.uint8).reshape(shape)
 
