@@ -71,10 +71,14 @@ class FeatureExtractor:
         """Make sure, before any work is done, that there is room for the tokens of all these datasets."""
         self._make_room([(dataset, split) for dataset in datasets for split in EAGER_SPLITS])
 
-    def features(self, dataset: Dataset, layer: int) -> dict[Split, Features]:
-        """Give the features of each split at one of the layers."""
+    def encode(self, dataset: Dataset) -> None:
+        """Encode the training and test images whose tokens are missing at any of the layers."""
         for split in EAGER_SPLITS:
             self._encode_split(dataset, split)
+
+    def features(self, dataset: Dataset, layer: int) -> dict[Split, Features]:
+        """Give the features of each split at one of the layers, encoding first what is missing."""
+        self.encode(dataset)
         store, train = self._stores_of(dataset)[layer], self._split(dataset, "train")
         # Source images have no label and belong to every fold, so no held-out cell can affect the scaling.
         rows = train.source_rows[np.unique(train.pairs.scenes, return_index=True)[1][:SCALING_SCENES]]
@@ -120,6 +124,8 @@ class FeatureExtractor:
             for store in self._stores_of(dataset).values():
                 wanted.setdefault(store, set()).update(self._split(dataset, split).keys)
         needed = sum(store.bytes_missing(keys) for store, keys in wanted.items())
+        if not needed:
+            return
         if self.is_cached:
             make_room(needed)
         elif needed > (free := shutil.disk_usage(tempfile.gettempdir()).free):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from compbench.benchmark.dataset import Fold as Fold
     from compbench.benchmark.dataset import open_dataset as open_dataset
     from compbench.benchmark.errors import CompbenchError as CompbenchError
+    from compbench.benchmark.executor import Executor as Executor
     from compbench.benchmark.pairs import Pair as Pair
     from compbench.benchmark.pairs import Pairs as Pairs
     from compbench.benchmark.scoring import Result as Result
@@ -55,6 +56,9 @@ if TYPE_CHECKING:
     from compbench.leaderboard.site import write_report as write_report
     from compbench.leaderboard.site import write_site as write_site
     from compbench.running import run as run
+    from compbench.sweeps.jobs import EncoderSpec as EncoderSpec
+    from compbench.sweeps.results import Sweep as Sweep
+    from compbench.sweeps.running import sweep as sweep
 
 __version__ = "0.2.0"
 
@@ -65,11 +69,11 @@ _EXPORTS = {
     "baselines.pretraining.training": ["pretrain"],
     "baselines.readouts.task": ["Prediction", "Readout", "Task"],
     "baselines.retrieval.readout": ["Retrieval"],
-    "running": ["run"],
     "baselines.simple": ["simple_baselines"],
     "baselines.slots.evaluation": ["evaluate_slots"],
     "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],
     "benchmark.errors": ["CompbenchError"],
+    "benchmark.executor": ["Executor"],
     "benchmark.pairs": ["Pair", "Pairs"],
     "benchmark.scoring": ["Result", "load_submission", "score"],
     "benchmark.submission": ["Submission"],
@@ -86,6 +90,10 @@ _EXPORTS = {
     "leaderboard.comparison": ["Comparison", "compare"],
     "leaderboard.ranking": ["Leaderboard", "rank"],
     "leaderboard.site": ["write_report", "write_site"],
+    "running": ["run"],
+    "sweeps.jobs": ["EncoderSpec"],
+    "sweeps.results": ["Sweep"],
+    "sweeps.running": ["sweep"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

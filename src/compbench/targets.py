@@ -42,32 +42,41 @@ def expand_targets(given: Iterable[Dataset | Suite | PathLike]) -> list[Dataset 
 
 
 def open_targets(requests: Sequence[Dataset | DatasetRequest], data: PathLike) -> list[Target]:
-    """Open the datasets. Missing ones are generated first, provided that all of them can be without a download."""
+    """Open the datasets. Missing ones are generated, but only once it is clear that every dataset can be had."""
     catalog = Catalog(data)
-    missing = [each for each in requests if isinstance(each, DatasetRequest) and not _exists(each.dataset, catalog)]
-    for recipe in [_recipe_of(request, catalog) for request in {each.dataset: each for each in missing}.values()]:
+    opened: dict[str, Dataset] = {}
+    recipes = {}
+    for request in requests:
+        if isinstance(request, Dataset):
+            continue
+        if _is_to_generate(request, catalog):
+            recipes[request.dataset] = _offline_recipe(request, catalog)
+        else:
+            opened[request.dataset] = catalog.open(request.dataset)
+    for name, recipe in recipes.items():
         logger.info("Generating %s in %s.", recipe.name, data)
-        compbench.generate(recipe, data)
-    catalog = Catalog(data)
+        opened[name] = compbench.generate(recipe, data)
     return [
-        Target(each, None) if isinstance(each, Dataset) else Target(catalog.open(each.dataset), each.suite)
+        Target(each, None) if isinstance(each, Dataset) else Target(opened[each.dataset], each.suite)
         for each in requests
     ]
 
 
-def _exists(name: str, catalog: Catalog) -> bool:
-    has_manifest = any((folder / MANIFEST_FILE).is_file() for folder in (catalog.folder / name, Path(name)))
-    return has_manifest or any(dataset.name == name.strip().casefold() for dataset in catalog.datasets)
+def _is_to_generate(request: DatasetRequest, catalog: Catalog) -> bool:
+    # `data` may be one dataset's own folder, which must not get another dataset inside it.
+    folders = catalog.folder, catalog.folder / request.dataset, Path(request.dataset)
+    if any((folder / MANIFEST_FILE).is_file() for folder in folders):
+        return False
+    if any(dataset.name == request.dataset.strip().casefold() for dataset in catalog.datasets):
+        return False
+    return Path(request.recipe).is_file() or request.recipe.lower() in compbench.built_in_recipes()
 
 
-def _recipe_of(request: DatasetRequest, catalog: Catalog) -> "compbench.Recipe":
-    is_known = request.recipe.lower() in compbench.built_in_recipes() or Path(request.recipe).is_file()
-    if not is_known or (catalog.folder / MANIFEST_FILE).is_file():
-        catalog.open(request.dataset)  # Says that there is no such dataset, and which there are.
+def _offline_recipe(request: DatasetRequest, catalog: Catalog) -> "compbench.Recipe":
     recipe = compbench.load_recipe(request.recipe)
     if recipe.source["kind"] in DOWNLOADED_SOURCES and recipe.input is None:
         raise CompbenchError(
-            f"there is no dataset {recipe.name!r} in {catalog.folder}, and it needs a download. "
+            f"no dataset {recipe.name!r} in {catalog.folder}, and it needs a download. "
             f"Build it with `compbench generate {request.recipe}`, or point --data at its folder."
         )
     return recipe

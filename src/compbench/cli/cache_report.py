@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from compbench.baselines.cache import CachedFeatures, cache_limit, features_folder
 from compbench.baselines.names import gigabytes
-from compbench.cli.reports import table
+from compbench.benchmark.markup import text_table
 
 HEADER = ["encoder", "model id", "layer", "precision", "images", "size", "last used"]
 
@@ -13,7 +13,7 @@ def describe_cache(entries: Sequence[CachedFeatures]) -> str:
     if not entries:
         return "No features are cached."
     total = gigabytes(sum(entry.bytes for entry in entries))
-    rows = table([HEADER, *map(_row, reversed(entries))], "<<><>><")
+    rows = text_table([HEADER, *map(_row, reversed(entries))], "<<><>><")
     return f"{total} of features in {features_folder()}, with a limit of {gigabytes(cache_limit())}\n{rows}"
 
 

@@ -1,0 +1,1 @@
+"""Sweeps: every combination of some datasets, encoders, readouts and layers."""

@@ -1,0 +1,94 @@
+"""What a sweep returns, and the table and the plot that it writes beside its submissions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.files import check_output, replacing, write_whole
+from compbench.benchmark.submission import Submission
+from compbench.benchmark.suites import Suite
+from compbench.leaderboard.exports import to_csv
+from compbench.leaderboard.ranking import Leaderboard, rank
+from compbench.leaderboard.records import ENTRY_COLUMNS
+from compbench.result_store import SavedRun
+from compbench.sweeps.jobs import Failure
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+TABLE_FILE, PLOT_FILE = "sweep.csv", "layers.png"
+PLOT_MARK = "compbench sweep"
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """The results of `sweep`. Printing it shows a table of the scores.
+
+    Attributes:
+        runs: The `submission`, `path` and `was_skipped` of each combination that has a result.
+        failures: The `what` and `message` of each encoder or combination that failed.
+        suites: The suites that were asked for.
+    """
+
+    runs: list[SavedRun]
+    failures: list[Failure]
+    suites: list[Suite]
+
+    @property
+    def submissions(self) -> list[Submission]:
+        return [run.submission for run in self.runs]
+
+    @property
+    def has_scores(self) -> bool:
+        """False if every dataset has a private test whose answer key is not here."""
+        return any(submission.dataset.has_answers for submission in self.submissions)
+
+    @cached_property
+    def ranking(self) -> Leaderboard:
+        """The scores, intervals and ranks on each dataset and suite."""
+        if not self.has_scores:
+            raise CompbenchError("these datasets have private tests, so only their host can score the submissions.")
+        return rank([each for each in self.submissions if each.dataset.has_answers], suites=self.suites)
+
+    def to_dataframe(self, *, suites: bool = False) -> "pandas.DataFrame":
+        """Give the scores as a tidy table with `encoder`, `readout` and `layer` columns.
+
+        Args:
+            suites: Give a row for each entry and suite, in place of each entry and dataset.
+        """
+        return self.ranking.to_dataframe(suites=suites)
+
+    def plot_layers(self) -> "Figure":
+        """Plot the score against the layer, with a curve for each encoder and readout."""
+        return self.ranking.plot_layers()
+
+    def __repr__(self) -> str:
+        scores = self.ranking.summary() if self.has_scores else "The tests are private, so there are no scores."
+        return "\n".join([scores, *(f"Failed: {what}: {message}" for what, message in self.failures)])
+
+
+def check_summary_files(folder: Path, with_plot: bool, overwrite: bool) -> None:
+    """Refuse to replace a table or a plot that is not an earlier sweep's."""
+    check_output(folder / TABLE_FILE, overwrite, lambda path: _head(path).startswith(_table_header()))
+    if with_plot:
+        check_output(folder / PLOT_FILE, overwrite, lambda path: PLOT_MARK.encode() in _head(path))
+
+
+def write_summary_files(results: Sweep, folder: Path, with_plot: bool) -> None:
+    """Write the tidy table, and the plot if there is a curve to draw."""
+    write_whole(folder / TABLE_FILE, to_csv(results.ranking))
+    if with_plot and results.to_dataframe().query("complete")["layer"].nunique() > 1:
+        with replacing(folder / PLOT_FILE) as temporary:
+            results.plot_layers().savefig(temporary, format="png", dpi=150, metadata={"Software": PLOT_MARK})
+
+
+def _table_header() -> bytes:
+    return f"{','.join(ENTRY_COLUMNS)}\n".encode()
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
