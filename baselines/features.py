@@ -1,6 +1,5 @@
 """The tokens of one split, as readouts read them."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,8 +28,8 @@ class Scaling:
     def of(cls, tokens: Tensor) -> "Scaling":
         """Measure the scaling of tokens of shape (images, patches, channels)."""
         tokens = tokens.double()
-        # Measured about each channel's own mean, as an offset says nothing about the size of a change.
-        deviation = math.sqrt(tokens.var(dim=(0, 1), correction=0).mean())
+        # The mean absolute deviation within channels: neither an offset nor a few huge tokens should shrink a change.
+        deviation = float((tokens - tokens.mean(dim=(0, 1))).abs().mean())
         return cls(float(tokens.mean()), deviation or 1.0)
 
 

@@ -21,7 +21,7 @@ from compbench.benchmark.errors import CompbenchError
 KEY_BYTES = 16
 CHECKSUM_BYTES = 4
 PEAK_EXPONENT = 15  # float16 reaches almost 2¹⁶.
-MAX_OFFSET_IN_DEVIATIONS = 8
+MAX_OFFSET_IN_RANGES = 2
 
 Records = NDArray[np.void]
 
@@ -38,14 +38,18 @@ class PackedTokens(NamedTuple):
 
     @classmethod
     def pack(cls, tokens: Tensor) -> Self:
-        """Pack each image by itself. With no large offset and a power of two as the scale, equal tokens stay equal."""
-        mean = tokens.mean(dim=1, keepdim=True)
-        deviation = (tokens - mean).abs_().mean(dim=(1, 2), keepdim=True)
-        offset = mean * (mean.abs() > MAX_OFFSET_IN_DEVIATIONS * deviation)
-        centred = tokens - offset
-        exponent = torch.frexp(centred.abs().amax(dim=(1, 2), keepdim=True)).exponent
-        scale = torch.exp2((exponent - PEAK_EXPONENT).to(tokens.dtype)).clamp(min=torch.finfo(tokens.dtype).tiny)
-        return cls(centred.div_(scale).half(), scale, offset)
+        """Pack each image by itself.
+
+        The scale is a power of two, and only channels that lie far from zero get an offset. So ordinary tokens are
+        rounded as plain float16 would round them, and a patch that an edit leaves alone shows no change.
+        """
+        low, high = tokens.amin(dim=1, keepdim=True), tokens.amax(dim=1, keepdim=True)
+        nearest_to_zero = torch.zeros_like(low).clamp(low, high)
+        usual_range = (high - low).median(dim=2, keepdim=True).values
+        offset = nearest_to_zero * (nearest_to_zero.abs() > MAX_OFFSET_IN_RANGES * usual_range)
+        peak = torch.maximum(high - offset, offset - low).amax(dim=2, keepdim=True)
+        scale = torch.exp2(torch.frexp(peak).exponent.float() - PEAK_EXPONENT).clamp(min=torch.finfo(peak.dtype).tiny)
+        return cls((tokens - offset).div_(scale).half(), scale, offset)
 
     def unpack(self, mean: float = 0.0, deviation: float = 1.0) -> Tensor:
         """Give `(tokens - mean) / deviation` in float32."""

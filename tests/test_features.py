@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import compbench
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.extraction import FeatureExtractor, extract_features
+from compbench.baselines.features import Scaling
 from compbench.baselines.token_store import PackedTokens, TokenStore
 from helpers import cli
 from tiny_models import saved
@@ -169,6 +170,15 @@ def test_a_small_change_survives_storage_at_any_scale_and_offset(exponent, offse
     store = TokenStore((patches, 5), None)
     store.append(store.records(keys := [bytes(16), b"1" + bytes(15)], tokens))
     assert (store.read(keys).unpack().diff(dim=0) - tokens.diff(dim=0)).abs().max() < 0.01 * unit
+
+
+def test_a_few_huge_tokens_neither_blur_nor_shrink_the_others():
+    tokens = torch.randn(8, 256, 384, generator=torch.Generator().manual_seed(0))
+    plain = Scaling.of(tokens)
+    tokens[:, 0, 0] = 5000
+    assert Scaling.of(tokens).deviation == pytest.approx(plain.deviation, rel=0.2)
+    for offset in (0, 3000):
+        assert (PackedTokens.pack(tokens + offset).unpack() - offset - tokens)[:, 1:].abs().max() < 0.005
 
 
 def test_a_patch_that_is_not_edited_has_no_change_at_all():

@@ -131,5 +131,5 @@ def _describe(results: "Sweep", out: Path) -> str:
         return f"Results: {out}" + (f"\n\n{results.ranking.summary()}" if results.has_scores else "")
     submission, path, _ = results.runs[0]
     assert path is not None
-    where = f"Submission: {out / path.relative_to(out.absolute()) if out.is_dir() else out.with_name(path.name)}"
+    where = f"Submission: {reports.shown(path)}"
     return f"{reports.describe_result(compbench.score(submission))}\n\n{where}" if results.has_scores else where

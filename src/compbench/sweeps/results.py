@@ -69,6 +69,10 @@ class Sweep:
         scores = self.ranking.summary() if self.has_scores else "The tests are private, so there are no scores."
         return "\n".join([scores, *(f"Failed: {what}: {message}" for what, message in self.failures)])
 
+    def _repr_html_(self) -> str | None:
+        # With None, a notebook shows the text, which lists the failures.
+        return self.ranking._repr_html_() if self.has_scores and not self.failures else None
+
 
 def check_summary_files(folder: Path, with_plot: bool, overwrite: bool) -> None:
     """Refuse to replace a table or a plot that is not an earlier sweep's."""
@@ -79,8 +83,10 @@ def check_summary_files(folder: Path, with_plot: bool, overwrite: bool) -> None:
 
 def write_summary_files(results: Sweep, folder: Path, with_plot: bool) -> None:
     """Write the tidy table, and the plot if there is a curve to draw."""
+    from compbench.leaderboard.charts import layer_curves  # matplotlib is slow to import.
+
     write_whole(folder / TABLE_FILE, to_csv(results.ranking))
-    if with_plot and results.to_dataframe().query("complete")["layer"].nunique() > 1:
+    if with_plot and any(layer_curves(board.ranked) for board in results.ranking.boards):
         with replacing(folder / PLOT_FILE) as temporary:
             results.plot_layers().savefig(temporary, format="png", dpi=150, metadata={"Software": PLOT_MARK})
 

@@ -67,7 +67,7 @@ def sweep(
     requests = expand_targets(_several(datasets, "dataset"))
     specs = [each if isinstance(each, EncoderSpec) else EncoderSpec(each) for each in _several(encoders, "encoder")]
     chosen_readouts = None if readouts is None else _several(readouts, "readout")
-    chosen_layers, chosen_folds = _parse_layers(layers), None if folds is None else tuple(folds) or None
+    chosen_layers, chosen_folds = _parse_layers(layers), tuple(_several(folds, "fold")) if folds else None
     for readout in chosen_readouts or ():
         load_readout(readout)
     has_layer_curve = chosen_layers == "all" or len(chosen_layers or ()) > 1
