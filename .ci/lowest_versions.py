@@ -8,4 +8,6 @@ from pathlib import Path
 root = Path(__file__).parents[1]
 dependencies = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
 pins = [dependency.replace(">=", "==") for dependency in dependencies]
-subprocess.run([sys.executable, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *pins, str(root)], check=True)
+subprocess.run(
+    [sys.executable, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *pins, str(root)], check=True
+)
