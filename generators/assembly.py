@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from compbench import __version__
-from compbench.benchmark.answers import ANSWERS_FILE, KEY_FORMAT, AnswerKey, format_answers, usual_key_file
+from compbench.benchmark.answers import ANSWERS_FILE, GROUPS_FILE, KEY_FORMAT, AnswerKey, format_answers, usual_key_file
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import content_checksum, pretty_json, write_whole
 from compbench.benchmark.manifest import (
@@ -38,7 +38,15 @@ from compbench.generators.splits import deal
 from compbench.generators.spool import SceneRecord, Spool
 
 
-def assemble(selection: Selection, spool: Spool, destination: Destination, storage: Storage, workers: Workers) -> None:
+def assemble(
+    selection: Selection,
+    spool: Spool,
+    destination: Destination,
+    storage: Storage,
+    workers: Workers,
+    earlier_key: AnswerKey | None = None,
+) -> None:
+    """Write the whole dataset into the draft folder. A private one that is rebuilt keeps its `earlier_key`."""
     recipe, folder = spool.recipe, destination.draft
     splits = deal(selection.scenes)
     if not all(splits.values()):
@@ -54,14 +62,15 @@ def assemble(selection: Selection, spool: Spool, destination: Destination, stora
     indexes = {split: np.concatenate([rows for shard, rows in written if shard.split == split]) for split in SPLITS}
     labels = _test_labels(indexes["test"], splits, recipe)
     fingerprint = selection.fingerprint(recipe)
+    groups = dict(sorted((scene.key, scene.group) for scene in splits["test"]))
     key_sha256 = None
     if recipe.private_test:
         indexes["test"]["cell"] = HIDDEN
-        key = pretty_json(AnswerKey(KEY_FORMAT, recipe.name, fingerprint, recipe.seed, labels))
+        key = pretty_json(earlier_key or AnswerKey(KEY_FORMAT, recipe.name, fingerprint, recipe.seed, labels, groups))
         write_secret(usual_key_file(destination.folder, recipe.name, fingerprint), key)
         key_sha256 = content_checksum(key)
     else:
-        files[ANSWERS_FILE] = labels.encode()
+        files |= {ANSWERS_FILE: labels.encode(), GROUPS_FILE: msgspec.json.encode(groups)}
     files |= {index_file(split): _index_bytes(index, split) for split, index in indexes.items()}
 
     folds = {name: tuple(recipe.grid.cells[cell] for cell in cells) for name, cells in recipe.folds.items()}

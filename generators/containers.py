@@ -1,6 +1,5 @@
 """Writing samples to a tar or a Parquet file, and reading either from start to end."""
 
-import io
 import itertools
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,6 +10,9 @@ import msgspec
 from compbench.benchmark.grid import Grid
 from compbench.benchmark.samples import LABEL_MEMBERS, PARQUET_GROUP_ROWS, Member, image_members
 
+_BLANK_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
+_CHECKSUM_OF_REST = sum(b" " * 8 + _BLANK_HEADER[156:])  # The checksum's own field counts as spaces.
+
 Sample = tuple[str, Mapping[str, bytes | memoryview]]
 """A pair's id, and its members by name. A label is a number in ASCII."""
 
@@ -19,18 +21,28 @@ Spans = list[tuple[int, int]]
 
 
 def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) -> list[Spans]:
-    """A bare `TarInfo` has no time and no owner, so the same samples give the same bytes."""
-    spans = []
-    with tarfile.TarFile(path, "w", format=tarfile.USTAR_FORMAT, copybufsize=2**22) as tar:
+    """Write the same bytes as `TarFile.addfile` would. That is slow: it took a sixth of the time of `generate coco`."""
+    spans, offset = [], 0
+    with path.open("wb") as file:
         for pair_id, members in samples:
+            parts: list[bytes | memoryview] = []
             placed = {}
             for name, content in members.items():
-                header = tarfile.TarInfo(f"{pair_id}.{name}")
-                header.size = len(content)
-                placed[name] = tar.offset + tarfile.BLOCKSIZE, header.size
-                tar.addfile(header, io.BytesIO(content))
+                size, padding = len(content), -len(content) % tarfile.BLOCKSIZE
+                parts += _tar_header(f"{pair_id}.{name}", size), content, bytes(padding)
+                placed[name] = offset + tarfile.BLOCKSIZE, size
+                offset += tarfile.BLOCKSIZE + size + padding
+            file.write(b"".join(parts))
             spans.append([placed.get(name, (0, 0)) for name in indexed])
+        end = 2 * tarfile.BLOCKSIZE
+        file.write(bytes(end + -(offset + end) % tarfile.RECORDSIZE))
     return spans
+
+
+def _tar_header(name: str, size: int) -> bytes:
+    """Fill a name, a size and the checksum into a USTAR header. It has no time or owner, so every run is the same."""
+    start = name.encode().ljust(100, b"\0") + _BLANK_HEADER[100:124] + b"%011o\0" % size + _BLANK_HEADER[136:148]
+    return start + b"%06o\0 " % (sum(start) + _CHECKSUM_OF_REST) + _BLANK_HEADER[156:]
 
 
 def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], grid: Grid, url: str) -> None:

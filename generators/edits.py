@@ -53,12 +53,13 @@ def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Sh
 
 def _require_visible(scene: Scene, recipe: Recipe, changes: Changes, unshifted: Frame, frame: Frame) -> None:
     """A shift changes every pixel, so the edits are measured without it."""
+    least = recipe.settings.min_region_share
     for cell, edit in changes.edits.items():
         number = recipe.regions.index(edit.region)
         before, after = region_mask(scene.regions, number), region_mask(unshifted.regions, number)
         if mean_change(scene.image, unshifted.image, visible_area(edit, before, after, scene.geometry)) < MIN_CHANGE:
             raise UnusableError(f"{cell} changes its region by less than {MIN_CHANGE:g} of 255")
-        if not stays_in_view(edit, region_mask(frame.regions, number), recipe.settings.min_region_share):
+        if changes.shift and not stays_in_view(edit, region_mask(frame.regions, number), least):
             raise UnusableError(f"{cell} leaves too little of its region in view")
 
 

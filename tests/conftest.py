@@ -2,6 +2,7 @@ import functools
 import os
 
 import hypothesis
+import options
 import pytest
 
 import compbench
@@ -32,9 +33,27 @@ def built(source_inputs, tmp_path_factory):
     """Build a small dataset of a recipe, once. Tests must not change it."""
 
     @functools.cache
-    def build_once(recipe, scenes=20, **options):
+    def build_once(recipe, scenes=20, **arguments):
         source = source_inputs[compbench.load_recipe(recipe).source["kind"]]
-        return build(recipe, tmp_path_factory.mktemp("data"), source, scenes=scenes, **options)
+        return build(recipe, tmp_path_factory.mktemp("data"), source, scenes=scenes, **arguments)
+
+    return build_once
+
+
+@pytest.fixture(scope="session")
+def photographs(tmp_path_factory):
+    return inputs.write_coco(tmp_path_factory.mktemp("photographs") / "coco", 80)
+
+
+@pytest.fixture(scope="session")
+def with_options(photographs, tmp_path_factory):
+    """Build a dataset of `options.RECIPES`, once. Tests must not change it."""
+
+    @functools.cache
+    def build_once(name):
+        folder = tmp_path_factory.mktemp("data")
+        source, size = (photographs, 48) if name.startswith("photograph") else (None, 96)
+        return build(options.write_recipe(name, folder), folder, source, size=size)
 
     return build_once
 

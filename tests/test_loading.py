@@ -1,5 +1,6 @@
 """Opening datasets with `load_dataset`, with Croissant, and with compbench's own loader."""
 
+import base64
 import json
 import re
 import shutil
@@ -10,12 +11,14 @@ import datasets
 import markdown_it
 import mlcroissant
 import numpy as np
+import options
+import PIL.Image
 import pytest
 import torch.utils.data
 
 import compbench
 import inputs
-from helpers import ROOT, build, code_blocks, contents, recipe_like
+from helpers import ROOT, build, code_blocks, contents
 
 
 @pytest.fixture(scope="module", params=["webdataset", "parquet"])
@@ -26,7 +29,7 @@ def stored(built, request):
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
     cache = str(tmp_path_factory.mktemp("huggingface"))
-    return lambda folder, *config, **options: datasets.load_dataset(str(folder), *config, cache_dir=cache, **options)
+    return lambda folder, *config, **more: datasets.load_dataset(str(folder), *config, cache_dir=cache, **more)
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -69,12 +72,9 @@ def test_every_recipe_gives_torch_batches(recipe, built, load):
 
 
 @pytest.mark.parametrize("storage", ["webdataset", "parquet"])
-def test_every_member_and_a_private_test_give_torch_batches(storage, load, tmp_path):
-    options = "private_test = true\ndistractor_edits = true\nviewpoint_shift = true"
-    recipe = recipe_like("mujoco-objects", tmp_path, options)
-    text = re.sub("supports = .*", 'supports = ["box", "ball"]', recipe.read_text())
-    recipe.write_text(text.replace('"move", "resize", ', ""))
-    made = build(recipe, tmp_path, scenes=14, storage=storage)
+def test_every_member_and_a_private_test_give_torch_batches(storage, photographs, load, tmp_path):
+    recipe = options.write_recipe("photograph-binding", tmp_path, "private_test = true\nviewpoint_shift = true")
+    made = build(recipe, tmp_path, photographs, scenes=20, storage=storage)
     for streaming in (False, True):
         loaded = load(made.folder, streaming=streaming)
         train, (test,) = batches_of(loaded["train"])[0], batches_of(loaded["test"])
@@ -83,7 +83,7 @@ def test_every_member_and_a_private_test_give_torch_batches(storage, load, tmp_p
             assert not test[name].any()
         assert {*test["support.cls"].tolist(), *test["operation.cls"].tolist()} == {-1}
         assert all("distractor" in json.loads(text) for text in train["json"])
-        assert all(json.loads(text) == {"license": "CC BY 4.0"} for text in test["json"])
+        assert all(json.loads(text).keys() == {"license", "license_name", "url"} for text in test["json"])
     assert compbench.verify(made.folder, workers=1).passed
 
 
@@ -170,6 +170,28 @@ def test_our_loader_gives_each_pair_once_across_ranks_and_workers_in_mixed_batch
     assert sorted(ids) == sorted(train.ids)
     assert len(ids) == 12 * 8
     assert all(len(set(train.cells[start : start + 8])) > 1 for start in range(0, len(train), 8))
+
+
+def test_pairs_show_their_images_labels_and_credits_in_a_notebook(with_options):
+    pairs = with_options("photograph-binding").pairs("test")
+    page = pairs._repr_html_()
+    assert f"{len(pairs)} pairs of 24 scenes; the first 6 are shown" in page
+    assert f"{pairs.ids[5]}: {pairs.grid.cells[pairs.cells[5]]}<br>also " in page
+    assert pairs.credit(5) in page
+    source, edited, _ = map(base64.b64decode, re.findall('base64,([^"]*)', pairs[0]._repr_html_()))
+    assert [source, edited] == pairs.stored(0, "source.png", "edited.png")
+    assert "0 pairs of 0 scenes" in pairs[:0]._repr_html_()
+    assert torch.utils.data.default_collate([pairs[0], pairs[1]])._repr_html_() is None
+
+
+def test_the_preview_and_the_card_credit_the_photographs_shown(built):
+    made = built("coco", scenes=24)
+    train = made.pairs("train")
+    card = markdown_it.MarkdownIt().render((made.folder / "README.md").read_text("utf-8"))
+    credited = {scene for position, scene in enumerate(train.scenes) if f"<li>{train.credit(position)}</li>" in card}
+    assert credited == {0, 1, 2}
+    sheet = np.asarray(PIL.Image.open(made.folder / "preview.png").convert("L"))
+    assert sheet[-20:].min() < 100 < 200 < sheet[-20:].mean()  # A line of text lies below the last row.
 
 
 def test_a_damaged_folder_is_not_read(dataset, tmp_path):

@@ -1,14 +1,21 @@
 import colorsys
 import ctypes.util
+import importlib.util
+import os
+import shutil
+import subprocess
+from unittest import mock
 
 import cv2
 import numpy as np
 import pytest
 
 import compbench
+from compbench.benchmark.workers import local_workers
 from compbench.generators.scene import seeded
+from compbench.generators.sources.mujoco.gl import backend_module, choose_backend
 from compbench.generators.sources.mujoco.layout import SHAPES, draw_layout
-from helpers import build, cli, error_of, recipe_like, scenes_of
+from helpers import COMMAND, build, cli, error_of, recipe_like, scenes_of
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +92,43 @@ def test_without_a_back_end_one_message_says_what_to_install(tmp_path):
     assert "apt-get install libegl1" in error_of(process)
     assert process.stderr.count("apt-get") == 1
     assert not (tmp_path / "mujoco").exists()
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="Xvfb is not installed")
+def test_glx_renders_through_glfw(tmp_path):
+    command = ["xvfb-run", "-a", *COMMAND, "generate", "--scenes", "3", "--workers", "1", "--out", tmp_path]
+    subprocess.run(command, env=os.environ | {"MUJOCO_GL": "glx"}, capture_output=True, check=True)
+    assert compbench.open_dataset(tmp_path / "mujoco").manifest.versions["gl"].startswith("glx")
+
+
+@pytest.mark.parametrize(
+    ("backend", "platform", "module"),
+    [("glx", "linux", "glfw"), ("wgl", "win32", "glfw"), ("on", "darwin", "cgl"), ("osmesa", "linux", "osmesa")],
+)
+def test_each_back_end_has_a_module(backend, platform, module):
+    assert backend_module(backend, platform) == f"mujoco.{module}"
+    assert importlib.util.find_spec(f"mujoco.{module}")
+
+
+def samples_per_pixel():
+    """Runs in a worker: the samples of the buffers that a frame and its regions are drawn to."""
+    choose_backend()
+    import mujoco
+
+    from compbench.generators.sources.mujoco.view import View
+
+    model = mujoco.MjModel.from_xml_string('<mujoco><worldbody><geom size="1"/></worldbody></mujoco>')
+    view = View(model, 32)
+    view.show(mujoco.MjData(model), mujoco.MjvCamera())
+    with mock.patch.object(mujoco, "mjr_render", wraps=mujoco.mjr_render) as render:
+        view.frame()
+        view.regions({0: 1})
+    return [call.args[2].offSamples for call in render.call_args_list]
+
+
+def test_regions_are_rendered_without_multisampling():
+    with local_workers(1) as pool:
+        assert pool.result(pool.submit(samples_per_pixel)) == [4, 0]
 
 
 def test_blur_gets_textured_rooms_and_supports_may_come_in_any_order(tmp_path):

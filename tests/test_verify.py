@@ -8,11 +8,12 @@ import shutil
 import tarfile
 
 import numpy as np
+import options
 import PIL.Image
 import pytest
 
 import compbench
-from helpers import check_out_with_crlf, cli, error_of
+from helpers import build, check_out_with_crlf, cli, error_of
 
 
 class Tampered:
@@ -153,6 +154,7 @@ PLANTED = {
     ),
     "another operation's edit": (swap_two_edits, "labels", "is not the hue"),
     "a wrong answer": (mislabel_the_answers, "labels", "test_labels.csv and the test shards disagree"),
+    "a wrong group": (lambda t: describe(t.scene("test"), group="g"), "labels", "test_groups.json and the test shards"),
     "a stale index": (
         lambda t: t.shards[f"{PERSON_HUE}/00000-of-00001.tar"].reverse(),
         "labels",
@@ -241,3 +243,146 @@ def test_regions_of_the_wrong_objects(objects):
     for sample in objects.scene("train"):
         repaint(sample, "regions.png", lambda regions: np.array([0, 2, 1, 3, 4])[regions])
     assert "not where its json puts the object" in objects.faults()["labels"]
+
+
+def first(tampered, part="train"):
+    return tampered.samples(part)[0]
+
+
+def change_record(sample, key, **changes):
+    describe([sample], **{key: metadata(sample)[key] | changes})
+
+
+def pixels(sample, member):
+    return np.array(PIL.Image.open(io.BytesIO(sample[member])))
+
+
+def undo_the_distractor_edit(tampered):
+    sample = first(tampered)
+    distractor = pixels(sample, "distractor.png")[..., None] > 0
+    repaint(sample, "edited.png", lambda image: np.where(distractor, pixels(sample, "source.png"), image))
+
+
+def brighten_one_support(tampered):
+    for sample in tampered.samples(""):
+        if metadata(sample)["support"] == "person":
+            change_record(sample, "shift", exposure_stops=metadata(sample)["shift"]["exposure_stops"] + 0.6)
+
+
+def swap_two_shifts(tampered):
+    one, other = first(tampered, "train/box-recolour"), first(tampered, "train/ball-recolour")
+    change_record(one, "shift", camera=metadata(other)["shift"]["camera"] | {"target": [0.7, 0, 0.3]})
+
+
+def paint_elsewhere(tampered):
+    sample = first(tampered, "train/person-hue")
+    background = pixels(sample, "edited_regions.png")[..., None] == 0
+    repaint(sample, "edited.png", lambda image: np.where(background, 255 - image, image))
+
+
+def record_a_weak_edit(tampered):
+    change_record(first(tampered, "train/person-hue"), "parameters", degrees=1)
+
+
+PLANTED_WITH_OPTIONS = {
+    "a third edit": (
+        "photograph-binding",
+        lambda t: repaint(first(t), "distractor.png", lambda mask: mask * (np.arange(len(mask)) % 2)),
+        "local",
+        "pixels change outside",
+    ),
+    "no distractor edit": ("photograph-binding", undo_the_distractor_edit, "visible", "distractor edit changes its"),
+    "a distractor edit that is not recorded": (
+        "photograph-binding",
+        lambda t: change_record(first(t), "distractor", operation="invert", parameters={"opacity": 0.7}),
+        "labels",
+        "its distractor edit is not the invert",
+    ),
+    "a support as the distractor": (
+        "photograph-binding",
+        lambda t: change_record(first(t), "distractor", region="person"),
+        "labels",
+        "is one of the supports",
+    ),
+    "edited regions that move with no cause": (
+        "photograph-binding",
+        lambda t: repaint(first(t), "edited_regions.png", np.fliplr),
+        "labels",
+        "where no object moved",
+    ),
+    "a distractor that follows the label": (
+        "photograph-binding",
+        lambda t: [change_record(s, "distractor", region=f"next to {metadata(s)['support']}") for s in t.samples("")],
+        "independent",
+        "whose distractor.region is next to",
+    ),
+    "a shift that follows the label": (
+        "photograph-viewpoint",
+        brighten_one_support,
+        "independent",
+        "whose shift.exposure_stops is",
+    ),
+    "a change outside a shifted region": ("photograph-viewpoint", paint_elsewhere, "local", "under its shift"),
+    "a faint edit under a shift": ("photograph-viewpoint", record_a_weak_edit, "visible", "changes its region by"),
+    "another edit under a shift": ("photograph-viewpoint", record_a_weak_edit, "labels", "not the edit and the shift"),
+    "a crop with a border": (
+        "photograph-viewpoint",
+        lambda t: change_record(first(t), "shift", zoom=0.9),
+        "labels",
+        "beyond the image's border",
+    ),
+    "regions that are not shifted": (
+        "photograph-viewpoint",
+        lambda t: first(t).update({"edited_regions.png": first(t)["regions.png"]}),
+        "labels",
+        "edited regions are not the source's under its shift",
+    ),
+    "an edit out of view": (
+        "photograph-viewpoint",
+        lambda t: repaint(first(t), "edited_regions.png", np.zeros_like),
+        "visible",
+        "covers 0.00% afterwards",
+    ),
+    "another camera than recorded": ("objects-both", swap_two_shifts, "labels", "edited box region is not where"),
+    "a shift that is not rendered": (
+        "objects-both",
+        lambda t: first(t).update({"edited.png": first(t)["source.png"]}),
+        "labels",
+        "it records a shift",
+    ),
+    "a distractor that leaves the room": (
+        "objects-both",
+        lambda t: change_record(
+            first(t), "distractor", operation="move", edit="geometry", parameters={"metres": 5, "heading_deg": 0}
+        ),
+        "local",
+        "out of view, or on another",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", PLANTED_WITH_OPTIONS)
+def test_a_planted_fault_of_a_distractor_or_a_shift_is_named(fault, with_options, tmp_path):
+    name, plant, check, message = PLANTED_WITH_OPTIONS[fault]
+    plant(tampered := Tampered(shutil.copytree(with_options(name).folder, tmp_path / name)))
+    assert message in tampered.faults()[check]
+
+
+def test_a_distractor_operation_that_avoids_the_label_is_named(with_options, tmp_path):
+    """The distractor's operation then rules one label out."""
+    tampered = Tampered(shutil.copytree(with_options("photograph-binding").folder, tmp_path / "copy"))
+    for sample in tampered.samples(""):
+        if (fields := metadata(sample))["distractor"]["operation"] == fields["operation"] == "hue":
+            change_record(sample, "distractor", operation="invert", parameters={})
+    assert "hue labels 0 of the" in tampered.faults()["independent"]
+
+
+def test_a_distractor_in_a_private_test_is_named(photographs, tmp_path):
+    recipe = options.write_recipe("photograph-binding", tmp_path, "private_test = true")
+    tampered = Tampered(build(recipe, tmp_path, photographs, scenes=20).folder)
+    assert tampered.faults() == {}
+    describe([first(tampered, "test")], distractor=metadata(first(tampered))["distractor"])
+    tampered.samples("test")[1]["distractor.png"] = first(tampered)["distractor.png"]
+    faults = tampered.faults()["labels"]
+    assert "yet it has distractor " in faults
+    assert "yet it has distractor.png" in faults

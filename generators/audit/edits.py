@@ -89,10 +89,9 @@ def edit_faults(images: PairImages, support: int, recorded: RecordedChanges, man
             yield "visible", f"the region of {change.title} covers {region_share(change.after):.2%} afterwards"
         if geometry and change.edit.region in geometry.objects:
             yield from _outline_faults(change, geometry, shift, has_edited_regions)
-    if len(changes) > 1 and (
-        changes[1].edit.region in manifest.supports or images.regions[changes[1].before > 0].any()
-    ):
-        yield "labels", "its distractor is one of the supports"
+    for distractor in changes[1:]:
+        if distractor.edit.region in manifest.supports or images.regions[distractor.before > 0].any():
+            yield "labels", "its distractor is one of the supports"
     if geometry and not geometry.allows([change.edit for change in changes], shift):
         yield "local", "an object ends up out of view, or on another"
     if shift is None:

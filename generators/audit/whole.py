@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from compbench.benchmark.answers import ANSWERS_FILE
+from compbench.benchmark.answers import ANSWERS_FILE, GROUPS_FILE
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.groups import scene_groups
 from compbench.benchmark.likeness import Lookalikes
 from compbench.benchmark.manifest import SPLIT_TENTHS, SPLITS, Manifest
 from compbench.benchmark.samples import HIDDEN, index_file
@@ -43,6 +44,9 @@ def _check_answers(dataset: Dataset, facts: Sequence[PairFacts], findings: Findi
         findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about {pair_id}")
     if not _same_grouping(dict(zip(answers.ids, answers.scenes.tolist(), strict=True)), test):
         findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about the scenes")
+    groups = dict(zip(answers.scene_names, scene_groups(dataset), strict=True))
+    for scene in sorted({pair.scene for pair in test if groups.get(pair.scene, pair.group) != pair.group}):
+        findings.add("labels", f"{GROUPS_FILE} and the test shards disagree about the group of {scene}")
 
 
 def _same_grouping(scene_numbers: dict[str, int], facts: Sequence[PairFacts]) -> bool:
