@@ -10,7 +10,16 @@ import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFont
 
-from compbench.benchmark.images import Image, Mask, decode_image, decode_regions, encode_png, region_mask, spotlight
+from compbench.benchmark.images import (
+    Image,
+    Mask,
+    as_uint8,
+    decode_image,
+    decode_regions,
+    encode_png,
+    region_mask,
+    spotlight,
+)
 from compbench.benchmark.pairs import describe_nuisance, photograph_credit
 from compbench.benchmark.samples import IN_EDITED
 from compbench.generators.recipe import Recipe
@@ -84,7 +93,7 @@ def _row(scene: SpooledScene, support: int, recipe: Recipe) -> _Row:
         if recipe.distractor_edits or recipe.viewpoint_shift:  # The edit is then hard to find by eye.
             boxes[SUPPORT_INK] = region_mask(decode_regions(bytes(pair["edited_regions.png"])), support)
         if recipe.distractor_edits:
-            boxes[DISTRACTOR_INK] = decode_regions(bytes(pair["distractor.png"])) & IN_EDITED
+            boxes[DISTRACTOR_INK] = as_uint8(decode_regions(bytes(pair["distractor.png"])) & IN_EDITED)
         tiles.append(_Tile(edited, describe_nuisance(metadata) if boxes else "", boxes))
     credit = photograph_credit(metadata)
     if not credit and "file_name" in metadata:

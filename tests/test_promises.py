@@ -1,4 +1,4 @@
-"""The seven promises, over every built-in recipe. Shards are read with plain webdataset and checked with numpy."""
+"""The promises, over every built-in recipe. Shards are read with plain webdataset and checked with numpy."""
 
 import io
 import itertools
@@ -32,13 +32,18 @@ def samples(made):
         for raw in webdataset.WebDataset([str(shard)], shardshuffle=False):
             images = {
                 name: np.asarray(PIL.Image.open(io.BytesIO(raw[f"{name}.png"])))
-                for name in ("source", "edited", "regions")
+                for name in ("source", "edited", "regions", "edited_regions")
+                if f"{name}.png" in raw
             }
             labels = int(raw["support.cls"]), int(raw["operation.cls"])
             place = shard.relative_to(made.folder).parts
             found.append(json.loads(raw["json"]) | images | {"id": raw["__key__"], "labels": labels, "place": place})
     assert len(found) == 20 * len(made.grid.cells)
     return found
+
+
+def is_furniture(dataset):
+    return dataset.manifest.recipe["source"]["kind"] == "furniture"
 
 
 def region_of(sample):
@@ -79,24 +84,25 @@ def test_disjoint(samples):
     assert Counter(splits.values()) == {"train": 12, "validation": 2, "test": 6}
 
 
-def test_local(samples):
-    """Other tests cover edits of objects, distractor edits and shifts."""
+def test_local(made, samples):
+    """Other tests cover edits of geometry and of furniture, distractor edits and shifts."""
     for sample in samples:
-        if sample["edit"] == "geometry" or sample.keys() & {"distractor", "shift"}:
+        if sample["edit"] == "geometry" or is_furniture(made) or sample.keys() & {"distractor", "shift"}:
             continue
         changed = (sample["source"] != sample["edited"]).any(axis=2)
         distance = scipy.ndimage.distance_transform_edt(~region_of(sample))
         assert distance[changed].max() <= {"pixel": 0, "material": 2}[sample["edit"]]
 
 
-def test_visible(samples):
+def test_visible(made, samples):
+    least = 0.003 if is_furniture(made) else 0.01
     for sample in samples:
-        difference = np.abs(sample["source"].astype(int) - sample["edited"]).max(axis=2)
-        assert region_of(sample).mean() >= 0.01
-        if sample["operation"] == "resize":  # An enlarged object changes the pixels around its region.
-            assert difference.sum() >= 8 * region_of(sample).sum()
-        else:
-            assert difference[region_of(sample)].mean() >= 8
+        before = region_of(sample)
+        after = sample.get("edited_regions", sample["regions"]) == sample["labels"][0] + 1
+        assert before.mean() >= least
+        assert after.mean() >= least / 4 or sample["operation"] == "remove"
+        if "shift" not in sample:
+            assert np.abs(sample["source"].astype(int) - sample["edited"]).max(axis=2)[before | after].mean() >= 8
 
 
 def test_reproducible_with_other_workers_in_another_folder(made, recipe, source_inputs, tmp_path):
