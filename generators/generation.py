@@ -129,7 +129,7 @@ def _build(
         selection = select_scenes(recipe.settings.open(recipe, given), spool, workers)
         if key:
             check_rebuilt(key, selection.fingerprint(recipe))
-        assemble(selection, spool, destination, storage, workers)
+        assemble(selection, spool, destination, storage, workers, key)
     destination.publish()
 
 
