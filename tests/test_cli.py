@@ -112,10 +112,11 @@ def test_errors_are_brief_and_have_no_traceback(arguments, message, tmp_path):
     [
         ("torch", ["run", "shapes3d", "--encoder", "pixels"], "baselines"),
         ("transformers", ["run", "shapes3d", "--encoder", "random-vit"], "baselines"),
-        ("distributed", ["generate", "--scheduler", "tcp://127.0.0.1:1"], "distributed"),
+        ("distributed", ["generate", "--out", "new", "--scheduler", "tcp://127.0.0.1:1"], "distributed"),
     ],
 )
-def test_a_missing_extra_says_what_to_install(missing, arguments, extra, tmp_path):
+def test_a_missing_extra_says_what_to_install(missing, arguments, extra, dataset, tmp_path):
+    (tmp_path / "data").symlink_to(dataset.folder.parent)
     assert f'pip install ".[{extra}]"' in error_of(without([missing], *arguments, cwd=tmp_path))
 
 
