@@ -64,6 +64,12 @@ def test_norms_are_taken_before_the_final_norm_and_without_the_leading_tokens(fa
     assert np.flatnonzero(diagnosis.outliers.all(axis=(0, 1))).tolist() == [5]
 
 
+def test_a_cnns_stages_are_diagnosed_up_to_the_chosen_one(dataset, tmp_path):
+    diagnosis = compbench.diagnose(dataset, compbench.load_encoder(saved("convnext", tmp_path), layer=-1), scenes=4)
+    assert diagnosis.findings.encoder.endswith(" layer 2")
+    assert (len(diagnosis.findings.layers), diagnosis.norms.shape) == (3, (4, 2, 8, 8))
+
+
 def test_lost_finds_the_smaller_of_two_objects():
     rng, owners = np.random.default_rng(0), np.zeros((12, 12), int)
     owners[1:4, 2:6], owners[6:11, 3:11] = 1, 2

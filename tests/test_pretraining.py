@@ -1,6 +1,7 @@
 """I-JEPA."""
 
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -59,7 +60,8 @@ def test_it_learns_without_collapsing_and_its_folder_is_an_encoder(dataset, tmp_
     assert made.after.effective_rank > 8
     assert made.after.image_share > 0.2
     result = compbench.score(compbench.run(dataset, folder, "retrieval", seeds=1))
-    assert ("ijepa-shapes3d" in result.method, result.seen > 0.33) == (True, True)
+    assert result.method.startswith("ijepa-shapes3d@")
+    assert result.seen > 0.33
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(dataset, tmp_path, monkeypatch):
@@ -81,6 +83,32 @@ def test_an_interrupted_run_ends_with_the_same_weights(dataset, tmp_path, monkey
     compbench.pretrain(dataset, tmp_path / "resumed", steps=10, **SMALL)
     assert done == [*range(7), *range(4, 10)]
     assert weights(tmp_path / "resumed") == weights(tmp_path / "whole")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-99], lambda data: data[:9000] + bytes(9000) + data[18000:]]
+)
+def test_a_damaged_checkpoint_is_made_again(damage, dataset, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(training, "STEPS_PER_CHECKPOINT", 2)
+    compbench.pretrain(dataset, tmp_path / "whole", steps=4, **SMALL)
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "quietly", Mock(side_effect=KeyboardInterrupt))  # Just before the model is saved.
+        with pytest.raises(KeyboardInterrupt):
+            compbench.pretrain(dataset, folder := tmp_path / "resumed", steps=4, **SMALL)
+    (folder / "checkpoint.pt").write_bytes(damage((folder / "checkpoint.pt").read_bytes()))
+    compbench.pretrain(dataset, folder, steps=4, **SMALL)
+    assert "checkpoint.pt is damaged" in caplog.text
+    assert weights(folder) == weights(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "pretraining.json", "config.json"])
+def test_a_truncated_result_is_made_again_whatever_torchs_settings(file, dataset, tmp_path):
+    compbench.pretrain(dataset, tmp_path, steps=2, **SMALL)
+    whole = (tmp_path / file).read_bytes()
+    (tmp_path / file).write_bytes(whole[:-20])
+    with torch.inference_mode(), torch.autocast("cpu"):
+        compbench.pretrain(dataset, tmp_path, steps=2, **SMALL)
+    assert (tmp_path / file).read_bytes() == whole
 
 
 def test_it_reads_only_the_sources_of_train(dataset, tmp_path):

@@ -14,7 +14,7 @@ from compbench.baselines.diagnosis.outliers import summarise
 from compbench.baselines.diagnosis.probes import run_probes
 from compbench.baselines.encoders import EncoderLike, as_encoder
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.features import CPU_BATCH
+from compbench.baselines.hardware import isolated_torch_state
 from compbench.baselines.patches import grid_side
 from compbench.benchmark.catalog import as_dataset
 from compbench.benchmark.dataset import Dataset
@@ -26,7 +26,9 @@ from compbench.benchmark.pairs import Pairs
 from compbench.benchmark.progress import progress_bar
 
 MIN_SCENES, MAX_SCENES = 3, 1000
+MAX_GRID_SIDE = 64  # LOST compares every patch with every other.
 EXAMPLES = 6
+BATCH_SIZE = 4
 PROBED_PIXELS = 8  # Each patch is reconstructed at this many a side.
 
 
@@ -35,13 +37,22 @@ class _Encoded(NamedTuple):
 
     tokens: Tensor
     patch_embeddings: Tensor
-    norms: Tensor
+    norms: list[Tensor]
+    """The tokens' norms in each layer. A CNN's layers differ in their number of patches."""
 
 
+@isolated_torch_state()
 def diagnose(
     dataset: Dataset | PathLike, encoder: EncoderLike, *, scenes: int = 120, data: PathLike = "data"
 ) -> Diagnosis:
-    """It reads one pair of each of the first `scenes` training scenes, the cells taking turns."""
+    """Look for artefact tokens in an encoder, and measure where the change in its tokens lies.
+
+    Args:
+        dataset: A dataset, its folder, or its name in `data`.
+        encoder: Anything that `load_encoder` takes or returns.
+        scenes: The number of training scenes to read. One pair of each is used, and the cells take turns.
+        data: The folder of datasets.
+    """
     dataset, loaded = as_dataset(dataset, data), as_encoder(encoder)
     train = dataset.pairs("train")
     sample = train.select(train.one_of_each_scene()[:scenes])
@@ -50,9 +61,9 @@ def diagnose(
     pairs = list(sample)
     encoded = _encode([image for pair in pairs for image in (pair.source, pair.edited)], loaded)
     side = grid_side(encoded.tokens.shape[1], loaded.name)
-    layers = [summarise(layer.numpy()) for layer in encoded.norms.unbind(dim=-1)]
-    norms = encoded.norms[..., -1].numpy().reshape(len(pairs), 2, side, side)
-    outliers, source, edited = norms > layers[-1].cutoff, encoded.tokens[::2].float(), encoded.tokens[1::2].float()
+    layers = [summarise(layer.numpy()) for layer in encoded.norms]
+    norms = encoded.norms[-1].numpy().reshape(len(pairs), 2, side, side)
+    outliers, source, edited = norms > layers[-1].cutoff, encoded.tokens[::2], encoded.tokens[1::2]
 
     # The probes read the edits, which unlike the sources have a class: their cell.
     is_outlier, pixels = torch.from_numpy(outliers[:, 1]).flatten(1), _patch_pixels([p.edited for p in pairs], side)
@@ -68,7 +79,7 @@ def diagnose(
     change = (edited - source).square().sum(dim=-1).view(-1, side, side).numpy()
     findings = Findings(
         dataset.name,
-        loaded.name,
+        loaded.label,
         len(pairs),
         len(dataset.grid.cells),
         layers,
@@ -91,22 +102,24 @@ def diagnose(
     return Diagnosis(findings, norms, outliers, examples)
 
 
-@torch.no_grad()
 def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
-    last = encoder.n_layers if encoder.layer is None else encoder.layer
-    batches = []
+    tokens, embeddings, norms = [], [], []
     with progress_bar("encoding", len(images), "images") as bar:
-        for start in range(0, len(images), CPU_BATCH):
-            batch = images[start : start + CPU_BATCH]
-            (tokens,) = encoder.encode(batch, [last])
-            layers = encoder.backbone.hidden_states(batch, range(last + 1))
-            patch_embeddings = encoder.backbone.patch_embeddings(batch)
-            if patch_embeddings is None:
-                patch_embeddings = _patch_pixels(batch, grid_side(tokens.shape[1], encoder.name)) - 127.5
-            norms = torch.stack([layer.float().norm(dim=-1).cpu() for layer in layers], dim=-1)
-            batches.append((tokens, patch_embeddings.to("cpu", torch.float16), norms))
+        for start in range(0, len(images), BATCH_SIZE):
+            batch = images[start : start + BATCH_SIZE]
+            states = encoder.hidden_states(batch)
+            side = grid_side(states.tokens.shape[1], encoder.name)
+            if side > MAX_GRID_SIDE:
+                raise CompbenchError(
+                    f"a diagnosis takes grids of up to {MAX_GRID_SIDE} × {MAX_GRID_SIDE} patches, and {encoder.label} "
+                    f"has {side} × {side}. Choose a later layer."
+                )
+            patches = states.patch_embeddings
+            tokens.append(states.tokens)
+            embeddings.append((_patch_pixels(batch, side) - 127.5 if patches is None else patches).half())
+            norms.append([layer.norm(dim=-1) for layer in states.layers])
             bar.update(len(batch))
-    return _Encoded(*map(torch.cat, zip(*batches, strict=True)))
+    return _Encoded(torch.cat(tokens), torch.cat(embeddings), [torch.cat(each) for each in zip(*norms, strict=True)])
 
 
 def _patch_pixels(images: list[Image], side: int) -> Tensor:
@@ -136,7 +149,7 @@ def _energy(
     change: NDArray[np.float32], coverage: NDArray[np.float64], outliers: NDArray[np.bool_]
 ) -> dict[str, Energy]:
     """A patch that is an outlier in either image counts as that alone, so the three shares add up to 1."""
-    shares = change / change.sum(axis=(1, 2), keepdims=True).clip(min=1e-12)
+    shares = change / change.sum(axis=(1, 2), keepdims=True).clip(min=np.finfo(np.float32).tiny)
     parts = {"inside": coverage * ~outliers, "outside": (1 - coverage) * ~outliers, "outliers": outliers}
     return {
         name: Energy(mean_of_scenes((shares * part).sum(axis=(1, 2))), float(part.mean()))

@@ -1,16 +1,17 @@
 """Loading an encoder of any family."""
 
+import os
 from pathlib import Path
 
-from compbench.baselines.encoders.backbone import Backbone
+from compbench.baselines.encoders.backbone import LoadOptions
 from compbench.baselines.encoders.custom import Custom, EncoderFunction
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.encoders.pixels import Pixels
+from compbench.baselines.encoders.names import public_name
+from compbench.baselines.encoders.registry import load_backbone
+from compbench.baselines.encoders.weights import Checkpoint
 from compbench.baselines.hardware import Precision, choose_device, isolated_torch_state
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.extras import optional_imports
+from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.files import PathLike
-from compbench.benchmark.plugins import import_object, is_import_path
 
 EncoderLike = Encoder | EncoderFunction | PathLike
 
@@ -25,26 +26,42 @@ def load_encoder(
     device: str | None = None,
     trust_remote_code: bool = False,
 ) -> Encoder:
-    """Load a Hugging Face model by name or folder, `pixels`, `random-vit`, `module:attribute`, or a callable."""
-    where = choose_device(device)
-    name = getattr(encoder, "__name__", type(encoder).__name__) if callable(encoder) else str(encoder)
-    if weights is not None:
-        raise CompbenchError(f"{name} takes no --weights.")
-    backbone: Backbone
-    if callable(encoder) or is_import_path(name):
-        backbone = Custom(name, encoder if callable(encoder) else import_object(name))
-    elif name == "pixels":
-        backbone = Pixels()
+    """Load a frozen image encoder.
+
+    Args:
+        encoder: The name or folder of a Hugging Face, timm or open_clip model; a folder of features; `pixels`;
+            `random-vit`; or your own function or module, itself or as `module:attribute`. Yours takes RGB floats from
+            0 to 1 of shape (images, 3, size, size), and returns patch tokens, a feature map, or a list of those.
+        layer: The block or stage to read. 0 is the embeddings or the stem, and -1 is the last.
+        weights: A checkpoint to load into the architecture. `FILE#PREFIX` chooses one of several models in a file.
+        precision: By default, bfloat16 for a ViT where the hardware has it, and otherwise float32.
+        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        trust_remote_code: Whether a Hugging Face repository may run code of its own.
+
+    Example:
+        >>> encoder = compbench.load_encoder("timm/resnet18.a1_in1k", layer=3)
+        >>> submission = compbench.run("mujoco", encoder)
+    """
+    if precision not in (None, "float32", "bfloat16"):
+        raise CompbenchError(unknown_name("precision", str(precision), ["float32", "bfloat16"]))
+    where = None if device is None else choose_device(device)
+    checkpoint = None if weights is None else Checkpoint.read(weights)
+    if callable(encoder):
+        backbone = Custom(getattr(encoder, "__name__", type(encoder).__name__), encoder, checkpoint)
+    elif Path(encoder).is_file() and os.fspath(encoder) not in ("pixels", "random-vit"):
+        raise CompbenchError(
+            f"{encoder} is a file, not a model's name or folder. If it is a checkpoint, name its architecture, as in "
+            f"--encoder timm/resnet50 --weights {encoder}"
+        )
     else:
-        with optional_imports():
-            from compbench.baselines.encoders import huggingface  # transformers takes seconds to import.
-        if name == "random-vit":
-            backbone = huggingface.random_vit(name)
-        else:
-            backbone = huggingface.load_pretrained(name, trust_remote_code)
-            if Path(name).is_dir():
-                name = f"{Path(name).resolve().name}@{backbone.weights_sha256[:8]}"
+        backbone = load_backbone(os.fspath(encoder), LoadOptions(checkpoint, trust_remote_code))
+    if checkpoint and not backbone.takes_weights:
+        raise CompbenchError(f"{backbone.name} has no weights to load. Leave --weights out.")
     backbone.place(where, precision)
+
+    name = public_name(backbone.name)
+    if checkpoint:
+        name += f" ({public_name(checkpoint.path)}{'#' if checkpoint.prefix else ''}{checkpoint.prefix})"
     loaded = Encoder(name, backbone, layer)
     if layer is not None and not isinstance(backbone, Custom):
         loaded.resolve_layer(layer)

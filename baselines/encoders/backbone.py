@@ -2,14 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from compbench.baselines.hardware import Precision
+from compbench.baselines.encoders.weights import Checkpoint
+from compbench.baselines.hardware import Precision, choose_device
 from compbench.benchmark.images import Image
+
+
+class LoadOptions(NamedTuple):
+    checkpoint: Checkpoint | None
+    trust_remote_code: bool
+
+
+class HiddenStates(NamedTuple):
+    """What `diagnose` reads. Each tensor is (images, patches, channels)."""
+
+    tokens: Tensor
+    layers: list[Tensor]
+    """Every layer up to the one that is read, without the final norm where it can be left out."""
+    patch_embeddings: Tensor | None = None
+    """A ViT's embeddings of the patches, before positions are added."""
 
 
 class Backbone(ABC):
@@ -22,26 +38,22 @@ class Backbone(ABC):
     name: str
     n_layers: int = 0
     is_thread_safe = True
+    takes_weights = False
     device = torch.device("cpu")
     precision: Precision = "float32"
 
     @abstractmethod
-    def features(self, images: Tensor, layers: Sequence[int]) -> list[Tensor]:
+    def encode(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
         """Return (images, patches, channels) for each layer, computing nothing beyond the deepest of them.
 
         Args:
-            images: RGB floats from 0 to 1, of shape (images, 3, size, size), on the device.
+            images: Square RGB images of one size.
             layers: Distinct layers, in increasing order.
         """
 
-    def encode(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
-        """Return the `features` of stored images."""
-        with self.autocast():
-            return self.features(self.as_batch(images), layers)
-
-    def place(self, device: torch.device, precision: Precision | None) -> None:
-        """Set where and how the backbone runs. Without a precision, it chooses its own."""
-        self.device, self.precision = device, precision or "float32"
+    def place(self, device: torch.device | None, precision: Precision | None) -> None:
+        """Set where and how the backbone runs. It chooses for itself whatever is None."""
+        self.device, self.precision = device or choose_device(None), precision or "float32"
 
     def prepare(self, size: int) -> None:  # noqa: B027
         """Do whatever has to be done once before images of this size are encoded."""
@@ -58,22 +70,15 @@ class Backbone(ABC):
         """Return what is known of the model's `revision`, `weights_sha256` and number of `parameters`."""
         return {}
 
-    def patch_embeddings(self, images: Sequence[Image]) -> Tensor | None:
-        """Return a ViT's embeddings of the patches before positions are added, or None for other models."""
-        return None
-
-    def hidden_states(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
-        """Return the layers as `encode` does, but without the final norm where it can be left out."""
-        return self.encode(images, layers)
+    def hidden_states(self, images: Sequence[Image], layer: int) -> HiddenStates:
+        """Return a layer's tokens, with what can be seen of the layers before it."""
+        layers = self.encode(images, range(layer + 1))
+        return HiddenStates(layers[-1], layers)
 
     def as_batch(self, images: Sequence[Image]) -> Tensor:
+        """Return RGB floats from 0 to 1, of shape (images, 3, size, size), on the device."""
         return torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2).contiguous().float() / 255
 
     def autocast(self) -> torch.autocast:
         # Autocast keeps the sums between layers in float32, and with them the small differences that edits make.
         return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16", cache_enabled=False)
-
-
-def map_to_tokens(feature_map: Tensor) -> Tensor:
-    """Turn (images, channels, height, width) into (images, patches, channels), row by row."""
-    return feature_map.flatten(2).mT

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from compbench.baselines.encoders.backbone import Backbone
+from compbench.baselines.encoders.backbone import Backbone, HiddenStates
+from compbench.baselines.encoders.names import public_name as public_name
 from compbench.baselines.hardware import Precision, isolated_torch_state
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image
@@ -21,7 +21,8 @@ class Encoder:
     name: str
     backbone: Backbone = field(repr=False)
     requested_layer: int | None = None
-    _size: int | None = field(default=None, repr=False)
+    _size: int | None = field(default=None, init=False, repr=False)
+    _prepared_sizes: set[int] = field(default_factory=set, init=False, repr=False)
 
     @property
     def device(self) -> torch.device:
@@ -40,6 +41,16 @@ class Encoder:
     def layer(self) -> int | None:
         """The layer that the user chose, counted from 0, or None if they chose none."""
         return None if self.requested_layer is None else self.resolve_layer(self.requested_layer)
+
+    @property
+    def default_layer(self) -> int:
+        """The layer that the user chose, or else the last."""
+        return self.n_layers if self.layer is None else self.layer
+
+    @property
+    def label(self) -> str:
+        """The name, with the layer if the user chose one."""
+        return self.name if self.layer is None else f"{self.name} layer {self.layer}"
 
     @property
     def is_thread_safe(self) -> bool:
@@ -71,11 +82,13 @@ class Encoder:
 
     def prepare(self, size: int) -> None:
         """Get ready for square images of this size. A user's code is tried and checked on a few synthetic images."""
-        with isolated_torch_state(), torch.no_grad():
-            self.backbone.prepare(size)
+        if size not in self._prepared_sizes:
+            with isolated_torch_state(), torch.no_grad():
+                self.backbone.prepare(size)
+            self._prepared_sizes.add(size)
         self._size = size
 
-    def encode(self, images: Sequence[Image], layers: Sequence[int] | None = None) -> Any:
+    def encode(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
         """Encode images in one forward pass, which stops after the deepest of the layers.
 
         Args:
@@ -86,27 +99,27 @@ class Encoder:
             For each layer, float32 tokens on the CPU, of shape (images, patches, channels). The patches are a square
             grid, row by row.
         """
-        if len(images[0]) != self._size:
-            self.prepare(len(images[0]))
-        if layers is None:
-            return self.encode(images, [-1 if self.layer is None else self.layer])[0].half()
+        self._prepare_for(images)
         layers = [self.resolve_layer(layer) for layer in layers]
         distinct = sorted(set(layers))
         with torch.no_grad():
             outputs = dict(zip(distinct, map(self._checked, self.backbone.encode(images, distinct)), strict=True))
         return [outputs[layer] for layer in layers]
 
-    @property
-    def is_ours(self) -> bool:
-        return self.identity is not None and self.layer is None
+    def hidden_states(self, images: Sequence[Image]) -> HiddenStates:
+        """Return the chosen layer, or else the last, with what can be seen of the layers before it."""
+        self._prepare_for(images)
+        with torch.no_grad():
+            tokens, layers, patches = self.backbone.hidden_states(images, self.default_layer)
+        patches = None if patches is None else self._checked(patches)
+        return HiddenStates(self._checked(tokens), [self._checked(layer) for layer in layers], patches)
+
+    def _prepare_for(self, images: Sequence[Image]) -> None:
+        if len(images[0]) != self._size:
+            self.prepare(len(images[0]))
 
     def _checked(self, tokens: Tensor) -> Tensor:
         tokens = tokens.detach().to("cpu", torch.float32).contiguous()
         if not all(extreme.isfinite() for extreme in tokens.aminmax()):
             raise CompbenchError(f"the encoder {self.name} returned NaN or infinite values.")
         return tokens
-
-
-def public_name(model: str) -> str:
-    """A local path stays out of a submission."""
-    return Path(model).resolve().name if Path(model).is_dir() else model

@@ -8,6 +8,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from compbench.baselines.encoders.weights import count_parameters
+
 _hidden_states: ContextVar[dict[int, Any]] = ContextVar("hidden_states")
 """Each thread has its own, so several can run one model at once."""
 
@@ -16,11 +18,28 @@ class _StopForwardError(Exception):
     """Ends a forward pass that has produced every layer that was asked for."""
 
 
-def hook_blocks(blocks: Sequence[nn.Module]) -> None:
-    """Let `read_layers` see the input of the first block as layer 0, and the output of block N as layer N."""
-    blocks[0].register_forward_pre_hook(_record_input, with_kwargs=True)
+def find_blocks(model: nn.Module, count: int | None = None) -> nn.ModuleList | None:
+    """Return a model's blocks or stages, which are the list of modules, of any known length, with most parameters."""
+    lists = (module for module in model.modules() if isinstance(module, nn.ModuleList))
+    return max((each for each in lists if count in (None, len(each))), key=count_parameters, default=None)
+
+
+def hook_blocks(blocks: Sequence[nn.Module], stem: nn.Module | None = None) -> None:
+    """Let `read_layers` see the output of block N as layer N, and the stem's output as layer 0.
+
+    Without a stem, layer 0 is the input of the first block.
+    """
+    if stem is None:
+        hook_input(blocks[0])
+    else:
+        stem.register_forward_hook(partial(_record_output, 0))
     for layer, block in enumerate(blocks, start=1):
         block.register_forward_hook(partial(_record_output, layer))
+
+
+def hook_input(block: nn.Module) -> None:
+    """Let `read_layers` see the input of a block as layer 0."""
+    block.register_forward_pre_hook(_record_input, with_kwargs=True)
 
 
 def read_layers(forward: Callable[[], object], layers: Sequence[int]) -> list[Tensor]:
@@ -40,7 +59,9 @@ def _record_input(_block: nn.Module, args: tuple[Any, ...], kwargs: dict[str, An
 
 
 def _record_output(layer: int, _block: nn.Module, _args: object, output: Any) -> None:
-    _record(layer, output if isinstance(output, Tensor) else output[0])
+    while not isinstance(output, Tensor):
+        output = output[0]
+    _record(layer, output)
 
 
 def _record(layer: int, state: Tensor) -> None:

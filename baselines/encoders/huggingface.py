@@ -1,170 +1,123 @@
-"""Patch tokens from Hugging Face's vision transformers."""
+"""Loading a model of the transformers library, or the vision tower of one that also reads text."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import copy
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
-from torch import Tensor
-from transformers.image_processing_base import ImageProcessingMixin
 
-from compbench.baselines.encoders.hooks import hook_blocks, read_layers
-from compbench.baselines.encoders.network import Network, Normalisation
+from compbench.baselines.encoders.backbone import LoadOptions
+from compbench.baselines.encoders.hf_hierarchical import Hierarchical
+from compbench.baselines.encoders.hf_qwen import QwenTower
+from compbench.baselines.encoders.hf_vit import VisionTransformer
+from compbench.baselines.encoders.network import CENTRED, CLIP, IMAGENET, WRAP_IT, Network, Normalisation, square_side
+from compbench.baselines.encoders.repository import Repository
+from compbench.baselines.encoders.weights import Loaded, StateDict, refuse_missing, remove_heads
 from compbench.benchmark.errors import CompbenchError
 
-_IMAGENET = Normalisation([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-_CLIP = Normalisation([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711])
-_CENTRED = Normalisation([0.5, 0.5, 0.5], [0.5, 0.5, 0.5])
-# For a folder that was saved without its preprocessor_config.json.
+DEFAULT_SIDE = 224
+_HEADS = ("pooler", "head", "merger", "conv_1x1")
 _USUAL_NORMALISATION = {
-    **dict.fromkeys(["dinov2", "dinov2_with_registers", "dinov3_vit", "vit_mae"], _IMAGENET),
-    **dict.fromkeys(["siglip_vision_model", "siglip2_vision_model", "ijepa", "vit"], _CENTRED),
-    "clip_vision_model": _CLIP,
+    **dict.fromkeys(["dinov2", "dinov2_with_registers", "dinov3_vit", "dinov3_convnext", "vit_mae"], IMAGENET),
+    **dict.fromkeys(["resnet", "regnet", "convnext", "convnextv2", "swin", "swinv2", "segformer"], IMAGENET),
+    **dict.fromkeys(["siglip_vision_model", "siglip2_vision_model", "ijepa", "vit"], CENTRED),
+    **dict.fromkeys(["idefics3_vision", "smolvlm_vision"], CENTRED),
+    "clip_vision_model": CLIP,
 }
-_ANY_RESOLUTION = {"dinov2", "dinov2_with_registers", "dinov3_vit", "siglip2_vision_model"}
-_UNUSED_PARTS = ("pooler", "mask_token", "head.", "text_", "logit_", "projection")
+"""For a model that was saved without its preprocessor_config.json."""
+_OTHER_PREPROCESSING = ("do_flip_channel_order", "rescale_offset", "include_top")
 
 
-class VisionTransformer(Network):
-    """A ViT, whose class and register tokens are dropped."""
+def load(repository: Repository, options: LoadOptions) -> Network:
+    name, trust = repository.name, options.trust_remote_code
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust)
+    _shrink_language_model(config)
+    if options.checkpoint:
+        with torch.device("meta"):
+            empty = _vision_tower(transformers.AutoModel.from_config(config, trust_remote_code=trust), name)
+        tower: Any = options.checkpoint.load_into(empty, partial(_from_state_dict, empty))
+    else:
+        model, report = transformers.AutoModel.from_pretrained(
+            name, config=config, trust_remote_code=trust, dtype=torch.float32, output_loading_info=True
+        )
+        tower = _vision_tower(model, name)
+        prefix = next(path for path, module in model.named_modules() if module is tower)
+        refuse_missing(name, _needed(tower, report["missing_keys"], f"{prefix}." if prefix else ""))
 
-    libraries = ("transformers",)
-
-    def __init__(self, name: str, model: Any, normalisation: Normalisation) -> None:
-        config = {key: str(value) for key, value in model.config.to_dict().items() if key[0] != "_"}
-        super().__init__(name, model, normalisation, config)
-        self.n_layers = model.config.num_hidden_layers
-        lists = (module for module in model.modules() if isinstance(module, torch.nn.ModuleList))
-        hook_blocks(list(next(blocks for blocks in lists if len(blocks) == self.n_layers)))
-        if model.config.model_type == "dinov2":
-            model.embeddings.interpolate_pos_encoding = _once_for_each_size(model.embeddings.interpolate_pos_encoding)
-
-    def input_size(self, size: int) -> int:
-        config = self.model.config
-        patch: int = config.patch_size
-        return patch * round(size / patch) if config.model_type in _ANY_RESOLUTION else config.image_size
-
-    def stem(self) -> torch.nn.Module:
-        return getattr(self.model, "embeddings", None) or super().stem()
-
-    def final_norm(self, tokens: Tensor) -> Tensor:
-        norms = [
-            getattr(self.model, name) for name in ("layernorm", "post_layernorm", "norm") if hasattr(self.model, name)
-        ]
-        return norms[0](tokens) if norms else tokens
-
-    def forward(self, pixels: Tensor, layers: Sequence[int]) -> list[Tensor]:
-        config = self.model.config
-        across = pixels.shape[-1] // config.patch_size
-        states = read_layers(partial(self.model, **self._inputs(pixels, across)), layers)
-        leading = states[0].shape[1] - across**2
-        if states[0].ndim != 3 or leading not in (0, 1, 2, 1 + getattr(config, "num_register_tokens", 0)):
-            raise _not_a_vit(self.name, config)
-        return [state[:, leading:] for state in states]
-
-    def _inputs(self, images: Tensor, across: int) -> dict[str, Tensor]:
-        count, patch = len(images), self.model.config.patch_size
-        if self.model.config.model_type == "siglip2_vision_model":  # NaFlex takes its images cut into patches.
-            patches = images.reshape(count, 3, across, patch, across, patch).permute(0, 2, 4, 3, 5, 1)
-            return {
-                "pixel_values": patches.reshape(count, across**2, -1),
-                "pixel_attention_mask": images.new_ones(count, across**2, dtype=torch.long),
-                "spatial_shapes": images.new_full((count, 2), across, dtype=torch.long),
-            }
-        if self.model.config.model_type == "vit_mae":  # It orders its patches by this noise.
-            return {"pixel_values": images, "noise": torch.arange(across**2, device=images.device).expand(count, -1)}
-        return {"pixel_values": images}
-
-
-def _once_for_each_size(interpolate: Callable[[Tensor, int, int], Tensor]) -> Callable[[Tensor, int, int], Tensor]:
-    """DINOv2 would otherwise resize its position embeddings for every batch."""
-    resized: dict[tuple[int, int], Tensor] = {}
-
-    def cached(embeddings: Tensor, height: int, width: int) -> Tensor:
-        if (height, width) not in resized:
-            resized[height, width] = interpolate(embeddings, height, width)
-        return resized[height, width]
-
-    return cached
-
-
-def _not_a_vit(name: str, config: Any) -> CompbenchError:
-    return CompbenchError(
-        f"{name} ({config.model_type}) is not a vision transformer with one token for each patch. "
-        "Wrap it in a function of your own, and pass that as module:attribute."
+    backbone = _backbone(name, tower, _preprocessing(repository))
+    backbone.revision = None if options.checkpoint else repository.revision()
+    backbone.runs_remote_code = any(
+        type(each).__module__.startswith("transformers_modules") for each in tower.modules()
     )
-
-
-def load_pretrained(name: str, trust_remote_code: bool) -> VisionTransformer:
-    with loading(f"the encoder {name}"):
-        try:
-            model, report = transformers.AutoModel.from_pretrained(
-                name, trust_remote_code=trust_remote_code, dtype=torch.float32, output_loading_info=True
-            )
-        except ValueError as error:
-            if "trust_remote_code" not in str(error):
-                raise
-            raise CompbenchError(
-                f"{name} runs code of its own. If you have read it and trust it, pass --trust-remote-code."
-            ) from None
-        tower = getattr(model, "vision_model", model)
-        sizes = ["patch_size", "num_hidden_layers"] + ["image_size"] * (tower.config.model_type not in _ANY_RESOLUTION)
-        if not all(isinstance(getattr(tower.config, size, None), int) for size in sizes):
-            raise _not_a_vit(name, tower.config)
-        normalisation = _normalisation(name, tower.config.model_type)
-    if missing := sorted(key for key in report["missing_keys"] if not any(part in key for part in _UNUSED_PARTS)):
-        raise CompbenchError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}; they would be random.")
-    if tower.config.model_type == "vit_mae":
-        tower.config.mask_ratio = 0.0
-    backbone = VisionTransformer(name, tower, normalisation)
-    backbone.revision = getattr(model.config, "_commit_hash", None)
-    backbone.runs_remote_code = not type(model).__module__.startswith("transformers.")
     return backbone
 
 
-def random_vit(name: str) -> VisionTransformer:
-    """ViT-S/16, always with the same untrained weights."""
-    config = transformers.ViTConfig(hidden_size=384, num_attention_heads=6, intermediate_size=1536)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        backbone = VisionTransformer(name, transformers.ViTModel(config, add_pooling_layer=False), _CENTRED)
-    backbone.is_control = True
-    return backbone
+def _backbone(name: str, tower: Any, preprocessing: dict[str, Any]) -> Network:
+    config = tower.config
+    normalisation = _normalisation(name, preprocessing, config.model_type)
+    if hasattr(config, "temporal_patch_size") and config.model_type.startswith("qwen"):
+        return QwenTower(name, tower, normalisation)
+    has_stages = any(hasattr(config, key) for key in ("depths", "hidden_sizes", "embed_dims"))
+    if hasattr(config, "patch_size") and hasattr(config, "num_hidden_layers") and not has_stages:
+        return VisionTransformer(name, tower, normalisation)
+    size = preprocessing.get("crop_size" if preprocessing.get("do_center_crop") else "size", DEFAULT_SIDE)
+    size = getattr(config, "image_size", [side for side in size.values() if side] if isinstance(size, dict) else size)
+    return Hierarchical(name, tower, normalisation, square_side(size, name))
 
 
-def _normalisation(name: str, model_type: str) -> Normalisation:
-    """Only these two numbers are taken from the image processor: for several families it crops."""
-    try:
-        settings, _ = ImageProcessingMixin.get_image_processor_dict(name)
-    except OSError:
-        settings = {}
+def _shrink_language_model(config: Any) -> None:
+    """Keep one block of a language model, which is never run and may be many times the size of the vision tower."""
+    text = config.get_text_config()
+    if text is not config and hasattr(text, "num_hidden_layers"):
+        text.num_hidden_layers = 1
+
+
+def _vision_tower(model: Any, name: str) -> Any:
+    tower = model.get_encoder(modality="image")
+    if tower is model and "image" not in model.input_modalities and model.main_input_name != "pixel_values":
+        raise CompbenchError(f"{name} ({model.config.model_type}) is not a vision model.")
+    return remove_heads(tower, _HEADS)
+
+
+def _needed(tower: Any, keys: Any, prefix: str = "") -> list[str]:
+    """Return those of a report's keys that the tower uses."""
+    return [key for key in tower.state_dict() if prefix + key in keys and not key.endswith("mask_token")]
+
+
+def _from_state_dict(empty: Any, state: StateDict) -> Loaded:
+    """`from_pretrained` knows the names that each version of the library has given to the weights."""
+    tower, report = type(empty).from_pretrained(
+        None,
+        config=copy.deepcopy(empty.config),
+        state_dict=state,
+        dtype=torch.float32,
+        ignore_mismatched_sizes=True,
+        output_loading_info=True,
+    )
+    absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    unexpected = [key.removeprefix(f"{tower.base_model_prefix}.") for key in report["unexpected_keys"]]
+    return Loaded(remove_heads(tower, _HEADS), _needed(tower, absent), unexpected)
+
+
+def _preprocessing(repository: Repository) -> dict[str, Any]:
+    settings = repository.read_json("preprocessor_config.json")
+    if settings is None:
+        return dict((repository.read_json("processor_config.json") or {}).get("image_processor", {}))
+    return settings
+
+
+def _normalisation(name: str, settings: dict[str, Any], model_type: str) -> Normalisation:
+    """Only the scaling of values is taken from the image processor, because for several families it crops."""
+    if unsupported := [key for key in _OTHER_PREPROCESSING if settings.get(key)]:
+        raise CompbenchError(f"{name} is preprocessed with {unsupported[0]}. {WRAP_IT}")
+    mean, std = settings.get("image_mean"), settings.get("image_std")
     if settings.get("do_normalize") is False:
-        return Normalisation([0.0], [1.0])
-    if settings.get("image_mean") is not None and settings.get("image_std") is not None:
-        return Normalisation(settings["image_mean"], settings["image_std"])
-    if model_type not in _USUAL_NORMALISATION:
+        mean, std = 0.0, 1.0
+    elif mean is None and std is None and model_type in _USUAL_NORMALISATION:
+        mean, std = _USUAL_NORMALISATION[model_type]
+    elif mean is None or std is None:
         raise CompbenchError(f"{name} has no preprocessor_config.json with image_mean and image_std. Add one.")
-    return _USUAL_NORMALISATION[model_type]
-
-
-@contextmanager
-def loading(what: str) -> Iterator[None]:
-    try:
-        with quietly():
-            yield
-    except (OSError, ValueError, ImportError, RuntimeError) as error:
-        raise CompbenchError(f"cannot load {what}: {str(error).strip().splitlines()[0]}") from None
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """transformers reports at length on text towers and heads that are not used here."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity(logging.ERROR)
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+    white = 255 * (1 if settings.get("do_rescale") is False else settings.get("rescale_factor") or 1 / 255)
+    return Normalisation(*((np.broadcast_to(values, 3) / white).tolist() for values in (mean, std)))

@@ -9,13 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from compbench.baselines.encoders.backbone import Backbone, map_to_tokens
+from compbench.baselines.encoders.backbone import Backbone, HiddenStates
+from compbench.baselines.encoders.layout import as_tokens, check_order, probe_images
 from compbench.baselines.encoders.weights import count_parameters, weights_digest
-from compbench.baselines.hardware import Precision, fastest_precision
+from compbench.baselines.hardware import Precision, choose_device, fastest_precision
+from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image
 
 TOKENS_VERSION = 1
 """Raise this when a change to this package alters any encoder's tokens, so that cached ones are not reused."""
+WRAP_IT = "Use its timm version if it has one, or wrap it in a function and pass that as module:attribute."
 
 
 class Normalisation(NamedTuple):
@@ -26,6 +29,8 @@ class Normalisation(NamedTuple):
 
 
 CENTRED = Normalisation([0.5, 0.5, 0.5], [0.5, 0.5, 0.5])
+IMAGENET = Normalisation([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+CLIP = Normalisation([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711])
 
 
 class Network(Backbone):
@@ -39,6 +44,9 @@ class Network(Backbone):
     revision: str | None = None
     runs_remote_code = False
     is_control = False
+    takes_weights = True
+    tolerates_bfloat16 = False
+    """True for a ViT, whose residual stream stays in float32. In ResNet-50, rounding can be most of a small change."""
 
     def __init__(self, name: str, model: nn.Module, normalisation: Normalisation, settings: object) -> None:
         """`settings` are plain values that, with the weights, determine what the model computes."""
@@ -59,20 +67,32 @@ class Network(Backbone):
         """Return the part of the model that reads the pixels, which always runs in float32."""
         return self._first_projection()
 
-    def features(self, images: Tensor, layers: Sequence[int]) -> list[Tensor]:
-        tokens = self.forward(self.preprocess(images), layers)
+    def encode(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
+        with self.autocast():
+            tokens = self.forward(self.preprocess(images), layers)
         if layers[-1] == self.n_layers:
             tokens[-1] = self.final_norm(tokens[-1].float())
         return tokens
 
-    def preprocess(self, images: Tensor) -> Tensor:
-        side = self.input_size(images.shape[-1])
-        if side != images.shape[-1]:
-            images = nn.functional.interpolate(images, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
-        return (images - self._mean) / self._std
+    def preprocess(self, images: Sequence[Image]) -> Tensor:
+        batch = self.as_batch(images)
+        side = self.input_size(batch.shape[-1])
+        if side != batch.shape[-1]:
+            batch = nn.functional.interpolate(batch, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
+        return (batch - self._mean) / self._std
 
-    def place(self, device: torch.device, precision: Precision | None) -> None:
-        super().place(device, precision or fastest_precision(device))
+    def prepare(self, size: int) -> None:
+        """Check the order of the first layer's tokens, which is cheap, in case the architecture is a new one."""
+        try:
+            check_order(self.encode(probe_images(size), [0])[0], self.name)
+        except CompbenchError:
+            raise CompbenchError(f"{self.name} does not have one token for each patch, in order. {WRAP_IT}") from None
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise CompbenchError(f"cannot run {self.name} on a batch of images: {error}. {WRAP_IT}") from error
+
+    def place(self, device: torch.device | None, precision: Precision | None) -> None:
+        device = device or choose_device(None)
+        super().place(device, precision or (fastest_precision(device) if self.tolerates_bfloat16 else None))
         self._mean, self._std = self._mean.to(device), self._std.to(device)
         if self.precision == "bfloat16":
             stem = self.stem()
@@ -94,19 +114,26 @@ class Network(Backbone):
         revision = {"revision": self.revision} if self.revision else {}
         return revision | about | ({"control": True} if self.is_control else {})
 
-    def hidden_states(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
-        with self.autocast():
-            return self.forward(self.preprocess(self.as_batch(images)), layers)
-
-    def patch_embeddings(self, images: Sequence[Image]) -> Tensor | None:
-        outputs: list[Tensor] = []
-        with self._first_projection().register_forward_hook(lambda _module, _inputs, output: outputs.append(output)):
-            (embedded,) = self.hidden_states(images, [0])
-        projected = map_to_tokens(outputs[0]) if outputs[0].ndim == 4 else outputs[0]
-        return projected if projected.shape[:2] == embedded.shape[:2] else None
+    def hidden_states(self, images: Sequence[Image], layer: int) -> HiddenStates:
+        projected: list[Tensor] = []
+        hook = self._first_projection().register_forward_hook(lambda _module, _args, output: projected.append(output))
+        with hook, self.autocast():
+            layers = self.forward(self.preprocess(images), range(layer + 1))
+        tokens = self.final_norm(layers[-1].float()) if layer == self.n_layers else layers[-1]
+        patches = as_tokens(projected[0]) if projected and projected[0].ndim in (3, 4) else None
+        is_patchwise = patches is not None and patches.shape[:2] == tokens.shape[:2]
+        return HiddenStates(tokens, layers, patches if is_patchwise else None)
 
     def _first_projection(self) -> nn.Module:
         return next(module for module in self.model.modules() if isinstance(module, nn.Conv2d | nn.Conv3d | nn.Linear))
+
+
+def square_side(size: int | Sequence[int], name: str) -> int:
+    """Return the side of an image or patch size that a configuration gives as one number or two."""
+    sides = {size} if isinstance(size, int) else set(size)
+    if len(sides) != 1:
+        raise CompbenchError(f"{name} does not take square images and patches. {WRAP_IT}")
+    return sides.pop()
 
 
 def _in_float32(forward: Callable[..., Any], device: torch.device, *args: Any, **kwargs: Any) -> Any:

@@ -5,8 +5,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from compbench.baselines.encoders.backbone import Backbone, map_to_tokens
+from compbench.baselines.encoders.backbone import Backbone, LoadOptions
+from compbench.baselines.encoders.layout import as_tokens
 from compbench.baselines.encoders.network import TOKENS_VERSION
+from compbench.baselines.encoders.repository import Repository
+from compbench.benchmark.images import Image
 
 GRID, PATCH = 14, 8
 
@@ -16,9 +19,10 @@ class Pixels(Backbone):
 
     name = "pixels"
 
-    def features(self, images: Tensor, layers: Sequence[int]) -> list[Tensor]:
-        small = nn.functional.interpolate(images.cpu(), GRID * PATCH, mode="area")  # MPS lacks area interpolation.
-        return [map_to_tokens(nn.functional.pixel_unshuffle(2 * small - 1, PATCH))]
+    def encode(self, images: Sequence[Image], layers: Sequence[int]) -> list[Tensor]:
+        batch = self.as_batch(images).cpu()  # MPS lacks area interpolation.
+        small = nn.functional.interpolate(batch, GRID * PATCH, mode="area")
+        return [as_tokens(nn.functional.pixel_unshuffle(2 * small - 1, PATCH))]
 
     def input_size(self, size: int) -> int:
         return GRID * PATCH
@@ -28,3 +32,7 @@ class Pixels(Backbone):
 
     def provenance(self) -> dict[str, Any]:
         return {"parameters": 0, "control": True}
+
+
+def load(repository: Repository, options: LoadOptions) -> Pixels:
+    return Pixels()

@@ -1,17 +1,21 @@
 """`pretrain`: from a dataset's training sources to a folder that `--encoder` takes."""
 
+import logging
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import cv2
 import msgspec
 import numpy as np
+import safetensors
 import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from compbench.baselines.encoders.huggingface import quietly
-from compbench.baselines.hardware import choose_device, fastest_precision
+from compbench.baselines.encoders.repository import quietly
+from compbench.baselines.hardware import choose_device, fastest_precision, isolated_torch_state
 from compbench.baselines.pretraining.collapse import Spread, spread_of
 from compbench.baselines.pretraining.model import HEAD_WIDTH, PATCH_PX, Jepa
 from compbench.baselines.pretraining.views import draw_masks, random_crop
@@ -23,6 +27,8 @@ from compbench.benchmark.files import PathLike, pretty_json, replacing, write_wh
 from compbench.benchmark.images import Image, as_uint8, decode_image
 from compbench.benchmark.pairs import Pairs
 from compbench.benchmark.progress import progress_bar
+
+logger = logging.getLogger(__name__)
 
 BATCH = 16
 LEARNING_RATE = 1e-3
@@ -51,6 +57,7 @@ class Pretrained(msgspec.Struct, frozen=True):
     after: Spread
 
 
+@isolated_torch_state()
 def pretrain(
     dataset: Dataset | PathLike,
     out: PathLike,
@@ -62,7 +69,18 @@ def pretrain(
     data: PathLike = "data",
     device: str | None = None,
 ) -> Pretrained:
-    """Train on the source images of `train`, or go on from the checkpoint in `out`. No steps gives the random start."""
+    """Pretrain a small ViT with I-JEPA on the source images of `train`, or resume from the checkpoint in `out`.
+
+    Args:
+        dataset: A dataset, its folder, or its name in `data`.
+        out: The folder to write, which `load_encoder` then takes.
+        steps: The number of batches of 16 images. With 0, the untrained model is saved.
+        width: The ViT's number of channels, a multiple of 32.
+        depth: Its number of blocks.
+        seed: Sets the initial weights, the crops and the masks.
+        data: The folder of datasets.
+        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+    """
     dataset, out = as_dataset(dataset, data), Path(out)
     if not (steps >= 0 and seed >= 0 and 1 <= depth <= 64 and 0 < width <= 4096 and width % HEAD_WIDTH == 0):
         raise CompbenchError(
@@ -72,7 +90,7 @@ def pretrain(
     _claim(out, settings)
     try:
         with FileLock(out / ".lock", timeout=0):
-            if not (out / RESULT_FILE).exists():
+            if not _is_finished(out):
                 _train(dataset, settings, out, where)
             (out / CHECKPOINT_FILE).unlink(missing_ok=True)
     except Timeout:
@@ -81,25 +99,48 @@ def pretrain(
 
 
 def _claim(out: Path, settings: Settings) -> None:
+    if out.is_file():
+        raise CompbenchError(f"{out} is a file. Give the name of a folder.")
     if not (out.exists() and any(out.iterdir())):
         write_whole(out / SETTINGS_FILE, pretty_json(settings))
     elif not (out / SETTINGS_FILE).is_file() or (out / SETTINGS_FILE).read_bytes() != pretty_json(settings):
         raise CompbenchError(f"{out} is not from a run with this dataset and these settings. Use another --out.")
 
 
+def _is_finished(out: Path) -> bool:
+    """Whether the folder holds a whole model and result. Damaged ones are made again, as training is repeatable."""
+    try:
+        msgspec.json.decode((out / RESULT_FILE).read_bytes(), type=Pretrained)
+        for file in ("config.json", "preprocessor_config.json"):
+            msgspec.json.decode((out / file).read_bytes())
+        with safetensors.safe_open(out / "model.safetensors", "pt"):
+            return True
+    except (FileNotFoundError, msgspec.DecodeError, safetensors.SafetensorError):
+        return False
+
+
+def _read_checkpoint(path: Path, device: torch.device) -> dict[str, Any] | None:
+    if not path.exists():
+        return None
+    # torch.load does not verify the checksums in its archives.
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if archive.testzip() is None:
+            return dict(torch.load(path, map_location=device, weights_only=True))
+    logger.warning("%s is damaged, so pretraining starts again from its first step.", path)
+    return None
+
+
 def _train(dataset: Dataset, settings: Settings, out: Path, device: torch.device) -> None:
     train = dataset.pairs("train")
     sources, side = train.select(train.one_of_each_scene()), max(MIN_SIDE, round(dataset.manifest.size / PATCH_PX))
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.seed)
-        model = Jepa(side, settings.width, settings.depth).to(device)
+    torch.default_generator.manual_seed(settings.seed)
+    model = Jepa(side, settings.width, settings.depth).to(device)
     before = _measure(model, sources, side, device)
     learned = [each for each in model.parameters() if each.requires_grad]
     groups = [{"params": [each for each in learned if (each.ndim > 1) == decays]} for decays in (True, False)]
     optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
     losses: list[float] = []
-    if (out / CHECKPOINT_FILE).exists():
-        saved: dict[str, Any] = torch.load(out / CHECKPOINT_FILE, map_location=device)
+    if saved := _read_checkpoint(out / CHECKPOINT_FILE, device):
         model.load_state_dict(saved["model"])
         optimiser.load_state_dict(saved["optimiser"])
         losses = saved["losses"]

@@ -8,7 +8,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from compbench.baselines.encoders.huggingface import loading
+from compbench.baselines.encoders.repository import loading
 from compbench.baselines.encoders.weights import weights_digest
 from compbench.baselines.hardware import fastest_precision
 from compbench.benchmark.errors import CompbenchError

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from compbench.baselines.encoders import EncoderLike, as_encoder
+from compbench.baselines.hardware import isolated_torch_state
 from compbench.baselines.patches import grid_side
 from compbench.baselines.readouts.task import Task
 from compbench.baselines.slots.agreement import foreground_ari, mean_best_overlap
@@ -39,10 +40,18 @@ class SlotEvaluation(msgspec.Struct, frozen=True):
     losses: dict[str, SlotFigures]
 
 
+@isolated_torch_state()
 def evaluate_slots(
     dataset: Dataset | PathLike, encoder: EncoderLike, *, seeds: int = 3, data: PathLike = "data"
 ) -> SlotEvaluation:
-    """Train on the first fold, and measure on one pair of each test scene, the cells taking turns."""
+    """Train SlotContrast on the first fold, with and without its contrastive loss, and score the slots' masks.
+
+    Args:
+        dataset: A dataset, its folder, or its name in `data`. One pair of each test scene is scored.
+        encoder: Anything that `load_encoder` takes or returns.
+        seeds: The number of fits with each loss.
+        data: The folder of datasets.
+    """
     dataset, loaded = as_dataset(dataset, data), as_encoder(encoder)
     if dataset.manifest.is_private:
         raise CompbenchError(f"{dataset.name} has a private test, whose regions are hidden.")
@@ -61,7 +70,7 @@ def evaluate_slots(
                 bar.update()
             ari, overlap = mean_of_folds([by_seed], len(clips))
             losses[name] = SlotFigures(ari.figure(), overlap.figure(0))
-    return SlotEvaluation(dataset.name, loaded.name, fold, seeds, len(clips), losses)
+    return SlotEvaluation(dataset.name, loaded.label, fold, seeds, len(clips), losses)
 
 
 def _measure(model: SlotModel, task: Task, test: Pairs, position: int) -> tuple[float, float]:

@@ -1,0 +1,61 @@
+"""Running a user's modules for evaluation, and handing them back exactly as they were."""
+
+import itertools
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+@contextmanager
+def borrowed(model: nn.Module | None, device: torch.device) -> Iterator[None]:
+    """Put every module that this thread calls in evaluation mode and in float32, and undo that afterwards.
+
+    A hook finds the modules as they are called, as a function may reach them in any way. Weights are never copied
+    back, so they cannot be rounded, and are never kept between calls, so they cannot go stale.
+
+    Args:
+        model: The user's module, if it is known. Only this one is moved to the device.
+        device: Where the images are.
+    """
+    thread, seen, converted = threading.get_ident(), set[nn.Module](), list[Tensor]()
+
+    def borrow(root: nn.Module, device: torch.device | None) -> None:
+        for module in set(root.modules()) - seen:
+            seen.add(module)
+            # `eval()` can be overridden to change weights, as some LoRA layers do, so only the flag is set.
+            if getattr(module, "training", False):
+                module.training = False
+                undo.callback(setattr, module, "training", True)
+            for tensor in itertools.chain(module.parameters(recurse=False), module.buffers(recurse=False)):
+                if (usable := _as_float32(tensor).to(device)) is not tensor:
+                    undo.callback(setattr, tensor, "data", tensor.data)
+                    tensor.data = usable
+                    converted.append(tensor)
+
+    def before_call(module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        if threading.get_ident() != thread:
+            return None
+        if module not in seen:
+            borrow(module, None)
+        # The user's code may have cast the images to match the weights.
+        return tuple(_as_float32(arg) if isinstance(arg, Tensor) else arg for arg in args) if converted else None
+
+    with ExitStack() as undo:
+        if "torch._dynamo" in sys.modules:  # A compiled model would be compiled again for these settings.
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
+            undo.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", message=".*global hooks on modules")
+        if model is not None:
+            borrow(model, device)
+        undo.enter_context(nn.modules.module.register_module_forward_pre_hook(before_call))
+        yield
+
+
+def _as_float32(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.is_floating_point() else tensor
