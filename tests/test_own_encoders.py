@@ -4,6 +4,8 @@ import contextlib
 import copy
 import hashlib
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ import compbench
 from compbench.baselines.hardware import isolated_torch_state
 from tiny_models import VISION
 
+DOCS = Path(__file__).parents[1] / "docs"
 IMAGES = list(np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8))
 
 
@@ -237,3 +240,17 @@ def test_precomputed_features_are_matched_to_their_images(save, n_layers, tmp_pa
 def test_bad_precomputed_features_are_explained(save, message, tmp_path):
     with pytest.raises(compbench.CompbenchError, match=message):
         encode(save_features(IMAGES, tmp_path, save))
+
+
+def test_the_documented_folder_of_features_scores_as_the_same_function_does(built, tmp_path, monkeypatch):
+    dataset = built("mujoco")
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "encoders.md").read_text(encoding="utf-8"), re.DOTALL)
+    exec(example.replace('"data/mujoco"', repr(str(dataset.folder))), {})
+
+    def same(images):
+        return nn.functional.adaptive_avg_pool2d((255 * images).round(), 8)
+
+    from_files, direct = (compbench.run(dataset, each, "retrieval", seeds=1) for each in ("my-features", same))
+    assert from_files.about["encoder"] == "my-features"
+    assert compbench.score(from_files).seen == compbench.score(direct).seen > 1 / 9

@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 
 from compbench.baselines.diagnosis.outliers import LayerNorms
 from compbench.baselines.diagnosis.probes import Probes
-from compbench.benchmark.estimates import Figure
+from compbench.benchmark.estimates import Estimate
 from compbench.benchmark.images import Image, Mask
 
 
 class Discovery(msgspec.Struct, frozen=True):
-    corloc: Figure
+    corloc: Estimate
     """How often LOST's box has an IoU of at least 0.5 with the region's."""
-    iou: Figure
+    iou: Estimate
 
 
 class Energy(msgspec.Struct, frozen=True):
-    """Of some of the patches."""
+    """How much of the change in the tokens falls on one set of patches."""
 
-    share: Figure
-    """Of ‖Δz‖²."""
+    share: Estimate
+    """Their share of ‖Δz‖²."""
     area: float
     """The share that they would have if all patches changed alike."""
 
@@ -52,6 +52,6 @@ class Example(NamedTuple):
 class Diagnosis(NamedTuple):
     findings: Findings
     norms: NDArray[np.float32]
-    """Of the layer that is read: (scenes, 2, rows, columns), for the source and the edit."""
+    """The tokens' norms in the layer that is read: (scenes, 2, rows, columns), for the source and the edit."""
     outliers: NDArray[np.bool_]
     examples: list[Example]

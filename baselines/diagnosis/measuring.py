@@ -19,7 +19,7 @@ from compbench.baselines.patches import grid_side
 from compbench.benchmark.catalog import as_dataset
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import mean_of_scenes
+from compbench.benchmark.estimates import mean_over_scenes
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.images import Image, Mask, as_uint8, region_mask
 from compbench.benchmark.pairs import Pairs
@@ -70,10 +70,10 @@ def diagnose(
     kinds = {"normal": ~is_outlier, "outlier": is_outlier}
     probes = run_probes(edited, encoded.patch_embeddings[1::2], pixels, torch.from_numpy(sample.cells), kinds, side)
 
-    size = dataset.manifest.size
+    size, groups = dataset.manifest.size, [sample.metadata(n)["group"] for n in range(len(sample))]
     found = [_resized(discover(tokens.numpy(), side), size, cv2.INTER_NEAREST_EXACT) for tokens in source]
     lost = {
-        name: _discovery(found, [region_mask(pair.regions, support) for pair in pairs])
+        name: _discovery(found, [region_mask(pair.regions, support) for pair in pairs], groups)
         for support, name in enumerate(dataset.grid.supports)
     }
     change = (edited - source).square().sum(dim=-1).view(-1, side, side).numpy()
@@ -85,7 +85,7 @@ def diagnose(
         layers,
         probes,
         lost,
-        _energy(change, _coverage(sample, side), outliers[:, 0] | outliers[:, 1]),
+        _energy(change, _coverage(sample, side), outliers[:, 0] | outliers[:, 1], groups),
     )
     examples = [
         Example(
@@ -131,9 +131,9 @@ def _resized(array: NDArray[np.uint8], side: int, interpolation: int) -> NDArray
     return as_uint8(cv2.resize(array, (side, side), interpolation=interpolation))
 
 
-def _discovery(found: list[Mask], regions: list[Mask]) -> Discovery:
+def _discovery(found: list[Mask], regions: list[Mask], groups: list[str]) -> Discovery:
     boxes, masks = (np.array(list(map(measure, found, regions))) for measure in (box_iou, mask_iou))
-    return Discovery(mean_of_scenes(boxes >= FOUND_AT_IOU), mean_of_scenes(masks))
+    return Discovery(mean_over_scenes(boxes >= FOUND_AT_IOU, groups), mean_over_scenes(masks, groups))
 
 
 def _coverage(sample: Pairs, side: int) -> NDArray[np.float64]:
@@ -146,12 +146,12 @@ def _coverage(sample: Pairs, side: int) -> NDArray[np.float64]:
 
 
 def _energy(
-    change: NDArray[np.float32], coverage: NDArray[np.float64], outliers: NDArray[np.bool_]
+    change: NDArray[np.float32], coverage: NDArray[np.float64], outliers: NDArray[np.bool_], groups: list[str]
 ) -> dict[str, Energy]:
     """A patch that is an outlier in either image counts as that alone, so the three shares add up to 1."""
     shares = change / change.sum(axis=(1, 2), keepdims=True).clip(min=np.finfo(np.float32).tiny)
     parts = {"inside": coverage * ~outliers, "outside": (1 - coverage) * ~outliers, "outliers": outliers}
     return {
-        name: Energy(mean_of_scenes((shares * part).sum(axis=(1, 2))), float(part.mean()))
+        name: Energy(mean_over_scenes((shares * part).sum(axis=(1, 2)), groups), float(part.mean()))
         for name, part in parts.items()
     }

@@ -30,32 +30,32 @@ def run_probes(
 
     A kind with too few tokens on either side of the split gets None.
     """
-    learned = (torch.arange(len(tokens)) < 2 * len(tokens) // 3)[:, None].expand(tokens.shape[:2])
+    is_train = (torch.arange(len(tokens)) < 2 * len(tokens) // 3)[:, None].expand(tokens.shape[:2])
     places, classes = torch.arange(side**2).expand(tokens.shape[:2]), cells[:, None].expand(tokens.shape[:2])
-    guessed = _ridge(tokens, one_hot(places[learned]), learned).argmax(dim=-1)
+    guessed = _ridge(tokens, one_hot(places[is_train]), is_train).argmax(dim=-1)
     distance = torch.hypot((guessed // side - places // side).float(), (guessed % side - places % side).float())
-    error = (_ridge(tokens, pixels[learned], learned) - pixels).square().mean(dim=-1)
+    error = (_ridge(tokens, pixels[is_train], is_train) - pixels).square().mean(dim=-1)
     cosine = _neighbour_cosine(patch_embeddings, side)
 
     def probes_of(kind: Tensor) -> Probes | None:
-        known, asked = kind & learned, kind & ~learned
-        if min(known.sum(), asked.sum()) < MIN_TOKENS:
+        train, test = kind & is_train, kind & ~is_train
+        if min(train.sum(), test.sum()) < MIN_TOKENS:
             return None
-        right = _ridge(tokens, one_hot(classes[known]), known).argmax(dim=-1) == classes
-        means = (float(each[asked].float().mean()) for each in (cosine, distance == 0, distance, error, right))
+        right = _ridge(tokens, one_hot(classes[train]), train).argmax(dim=-1) == classes
+        means = (float(each[test].float().mean()) for each in (cosine, distance == 0, distance, error, right))
         neighbours, placed, off_by, squared_error, classified = means
-        return Probes(int(asked.sum()), neighbours, placed, off_by, squared_error**0.5, classified)
+        return Probes(int(test.sum()), neighbours, placed, off_by, squared_error**0.5, classified)
 
     return {name: probes_of(kind) for name, kind in kinds.items()}
 
 
-def _ridge(tokens: Tensor, targets: Tensor, known: Tensor) -> Tensor:
-    """Fit on the known tokens, and predict for all."""
-    inputs, targets = tokens[known], targets.float()
+def _ridge(tokens: Tensor, targets: Tensor, train: Tensor) -> Tensor:
+    """Fit on the training tokens, and predict for all."""
+    inputs, targets = tokens[train], targets.float()
     mean, offset = inputs.mean(dim=0), targets.mean(dim=0)
     inputs = inputs - mean
     gram = (inputs.T @ inputs).double()
-    penalty = (RIDGE * gram.diagonal().mean() + 1e-9) * torch.eye(len(gram))
+    penalty = (RIDGE * gram.diagonal().mean() + torch.finfo(torch.float32).tiny) * torch.eye(len(gram))
     weights: Tensor = torch.linalg.solve(gram + penalty, (inputs.T @ (targets - offset)).double()).float()
     return tokens @ weights + (offset - mean @ weights)
 

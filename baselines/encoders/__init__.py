@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from compbench.baselines.encoders.backbone import LoadOptions
+from compbench.baselines.encoders.backbone import Backbone, LoadOptions
 from compbench.baselines.encoders.custom import Custom, EncoderFunction
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.encoders.names import public_name
@@ -46,6 +46,7 @@ def load_encoder(
         raise CompbenchError(unknown_name("precision", str(precision), ["float32", "bfloat16"]))
     where = None if device is None else choose_device(device)
     checkpoint = None if weights is None else Checkpoint.read(weights)
+    backbone: Backbone
     if callable(encoder):
         backbone = Custom(getattr(encoder, "__name__", type(encoder).__name__), encoder, checkpoint)
     elif Path(encoder).is_file() and os.fspath(encoder) not in ("pixels", "random-vit"):

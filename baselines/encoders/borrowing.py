@@ -38,7 +38,7 @@ def borrowed(model: nn.Module | None, device: torch.device) -> Iterator[None]:
                     tensor.data = usable
                     converted.append(tensor)
 
-    def before_call(module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    def before_call(module: nn.Module, args: tuple[Any, ...]) -> Any:
         if threading.get_ident() != thread:
             return None
         if module not in seen:

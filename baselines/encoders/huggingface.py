@@ -34,12 +34,13 @@ def load(repository: Repository, options: LoadOptions) -> Network:
     name, trust = repository.name, options.trust_remote_code
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust)
     _shrink_language_model(config)
+    models: Any = transformers.AutoModel
     if options.checkpoint:
         with torch.device("meta"):
-            empty = _vision_tower(transformers.AutoModel.from_config(config, trust_remote_code=trust), name)
+            empty = _vision_tower(models.from_config(config, trust_remote_code=trust), name)
         tower: Any = options.checkpoint.load_into(empty, partial(_from_state_dict, empty))
     else:
-        model, report = transformers.AutoModel.from_pretrained(
+        model, report = models.from_pretrained(
             name, config=config, trust_remote_code=trust, dtype=torch.float32, output_loading_info=True
         )
         tower = _vision_tower(model, name)

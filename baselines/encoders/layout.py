@@ -39,7 +39,7 @@ def probe_images(size: int) -> list[Image]:
     base, other = tiles[:, tile_of][:, :, tile_of]
     half = 2 * np.arange(size) // size
     quadrant = (2 * half[:, None] + half)[..., None]
-    return [base, *(np.where(quadrant == each, other, base) for each in range(4))]
+    return [base] + [np.where(quadrant == each, other, base) for each in range(4)]
 
 
 def check_order(tokens: Tensor, name: str) -> None:

@@ -104,11 +104,11 @@ class Checkpoint:
         return ["", *sorted((prefix for prefix, size in sizes.items() if size > enough), key=len)]
 
 
-def refuse_missing(source: str, missing: Iterable[str]) -> None:
-    if names := sorted(missing):
+def refuse_missing(source: str, missing: list[str]) -> None:
+    if missing:
         raise CompbenchError(
-            f"{source} lacks {len(names)} of the model's weights or has them in another shape, such as {names[0]}; "
-            "they would be random."
+            f"{source} lacks {len(missing)} of the model's weights or has them in another shape, such as "
+            f"{min(missing)}; they would be random."
         )
 
 

@@ -17,7 +17,7 @@ from compbench.baselines.tasks import make_tasks
 from compbench.benchmark.catalog import as_dataset
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import Figure, mean_of_folds, scene_draws
+from compbench.benchmark.estimates import Estimate, mean_over_scenes
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.pairs import Pairs
 from compbench.benchmark.progress import progress_bar
@@ -26,9 +26,9 @@ MAX_SCENES = 300
 _WEIGHTS = {"with contrast": CONTRAST_WEIGHT, "without contrast": 0.0}
 
 
-class SlotFigures(msgspec.Struct, frozen=True):
-    fg_ari: Figure
-    mbo: Figure
+class SlotScores(msgspec.Struct, frozen=True):
+    fg_ari: Estimate
+    mbo: Estimate
 
 
 class SlotEvaluation(msgspec.Struct, frozen=True):
@@ -37,7 +37,7 @@ class SlotEvaluation(msgspec.Struct, frozen=True):
     fold: str
     seeds: int
     clips: int
-    losses: dict[str, SlotFigures]
+    losses: dict[str, SlotScores]
 
 
 @isolated_torch_state()
@@ -59,17 +59,17 @@ def evaluate_slots(
     tasks = [task for _, task in make_tasks(dataset, loaded, "flat labels", seeds, [fold])]
     grid_side(tasks[0].test.features.token_shape[0], loaded.name)
     clips = test.one_of_each_scene()[:MAX_SCENES]
-    draws = scene_draws(len(clips)) / len(clips)
+    groups = [test.metadata(clip)["group"] for clip in clips.tolist()]
     losses = {}
     with progress_bar("training slots", len(_WEIGHTS) * seeds, "fits") as bar:
         for name, weight in _WEIGHTS.items():
-            by_seed = {}
+            by_seed = []
             for task in tasks:
                 model = train_slots(task, weight)
-                by_seed[task.seed] = np.array([_measure(model, task, test, clip) for clip in clips.tolist()]).T @ draws
+                by_seed.append([_measure(model, task, test, clip) for clip in clips.tolist()])
                 bar.update()
-            ari, overlap = mean_of_folds([by_seed], len(clips))
-            losses[name] = SlotFigures(ari.figure(), overlap.figure(0))
+            ari, overlap = np.array(by_seed).transpose(2, 0, 1)
+            losses[name] = SlotScores(mean_over_scenes(ari, groups, lowest=-1.0), mean_over_scenes(overlap, groups))
     return SlotEvaluation(dataset.name, loaded.label, fold, seeds, len(clips), losses)
 
 
