@@ -44,7 +44,7 @@ def assemble(
     destination: Destination,
     storage: Storage,
     workers: Workers,
-    earlier_key: AnswerKey | None = None,
+    earlier_key: AnswerKey | None,
 ) -> None:
     """Write the whole dataset into the draft folder. A private one that is rebuilt keeps its `earlier_key`."""
     recipe, folder = spool.recipe, destination.draft
