@@ -25,7 +25,7 @@ DEVICE_HELP = "Such as cpu or cuda:1. Several GPUs share the work. By default, o
 
 
 def run(
-    datasets: Annotated[list[str], Argument(metavar="DATASET...", help="Suites, and datasets by name or folder.")],
+    datasets: Annotated[list[str], Argument(metavar="DATASET", help="Suites, and datasets by name or folder.")],
     encoder: Annotated[list[str], Option(metavar="NAME...", help=ENCODER_HELP)],
     readout: Annotated[list[str] | None, Option(metavar="NAME...", help=READOUT_HELP)] = None,
     layer: Annotated[
