@@ -16,7 +16,7 @@ import torch
 
 from compbench.baselines.cache import Label, Lease, make_room, no_room
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.features import CPU_BATCH, Features, Scaling
+from compbench.baselines.features import Features, Scaling
 from compbench.baselines.split_images import SplitImages
 from compbench.baselines.token_store import Records, TokenStore
 from compbench.benchmark.dataset import Dataset
@@ -27,7 +27,7 @@ from compbench.benchmark.manifest import SPLITS, Split
 from compbench.benchmark.progress import progress_bar
 
 CACHE_VERSION = 3
-ACCELERATOR_BATCH = 64
+CPU_BATCH, ACCELERATOR_BATCH = 4, 64
 MAX_THREADS = 8
 SCALING_SCENES = 8
 EAGER_SPLITS: tuple[Split, ...] = ("train", "test")  # `validation` is encoded only if a readout reads it.
@@ -195,8 +195,7 @@ class FeatureExtractor:
 def extract_features(dataset: Dataset, encoder: Encoder) -> dict[Split, Features]:
     """Give the features of each split at the encoder's chosen layer, or else at its last."""
     encoder.prepare(dataset.manifest.size)
-    layer = encoder.n_layers if encoder.layer is None else encoder.layer
-    return FeatureExtractor(encoder, [layer]).features(dataset, layer)
+    return FeatureExtractor(encoder, [encoder.default_layer]).features(dataset, encoder.default_layer)
 
 
 def _map_ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], ahead: int) -> Iterator[U]:

@@ -13,7 +13,6 @@ from compbench.baselines.split_images import SplitImages
 from compbench.baselines.token_store import PackedTokens, TokenStore
 from compbench.benchmark.images import Image
 
-CPU_BATCH = 4
 IMAGES_PER_UPLOAD = 256
 
 

@@ -11,14 +11,17 @@ from pathlib import Path
 
 import distributed
 import pytest
+import torch
 import typer
+from safetensors.torch import load_file
 
 import compbench
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.running import Probe
+from compbench.benchmark.suites import SUITES
 from compbench.cli import app
 from compbench.cli.run import _placement
-from helpers import COMMAND, contents, wait_until
+from helpers import COMMAND, code_blocks, contents, wait_until
 from tiny_models import saved
 
 QUICK = "--readout retrieval --seeds 1"
@@ -333,6 +336,27 @@ def test_several_gpus_get_a_worker_each():
     assert _placement(["cuda:2"], 1, None) == ("cuda:2", None)
 
 
+def test_checkpoints_of_one_name_are_each_scored_with_their_own_weights(command):
+    weights = load_file("vit/model.safetensors")
+    for number in (1, 2):
+        Path(f"exp{number}").mkdir()
+        torch.save({name: value * number for name, value in weights.items()}, f"exp{number}/final.pt")
+    command(f"run shapes3d --encoder vit --weights exp1/final.pt exp2/final.pt {QUICK}")
+    first, second = documents().values()
+    assert first["method"] != second["method"]
+    assert first["about"]["weights_sha256"] != second["about"]["weights_sha256"]
+    assert first["fits"] != second["fits"]
+
+
 def test_diagnose_keeps_a_users_file(command):
     with pytest.raises(compbench.CompbenchError, match="already exists"):
         command("diagnose shapes3d --encoder pixels --out both.toml")
+
+
+def test_the_documented_python_example(monkeypatch, capsys):
+    monkeypatch.setitem(SUITES, "core-lite", compbench.Suite("core-lite", ("shapes3d",), seeds=1))
+    (example,) = code_blocks("docs/sweeps.md", "python")
+    exec(example.replace("random-vit", "vit").replace('"standard"', '"own_code:Constant"'), names := {})
+    assert len(names["table"]) == (1 + 3) * 2
+    assert "core-lite" in capsys.readouterr().out
+    assert Path("layers.pdf").read_bytes().startswith(b"%PDF")

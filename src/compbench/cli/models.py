@@ -43,8 +43,8 @@ def diagnose(
         encoder, layer=layer, weights=weights, precision=precision, device=device, trust_remote_code=trust_remote_code
     )
     opened = as_dataset(dataset, data)
-    name = loaded.name if layer is None else f"{loaded.name} layer {layer}"
-    path = out or Path("diagnoses", f"{opened.name}-{slug(name)}.html")
+    loaded.prepare(opened.manifest.size)
+    path = out or Path("diagnoses", f"{opened.name}-{slug(loaded.label)}.html")
     check_page(path, overwrite)
     diagnosis = compbench.diagnose(opened, loaded, scenes=scenes)
     findings = diagnosis.findings
