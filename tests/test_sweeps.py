@@ -212,6 +212,7 @@ def test_a_run_has_one_name_on_all_the_datasets_of_a_suite(command):
 
 def test_overwrite_replaces_earlier_files_but_not_the_sweeps_own(command, trained):
     command("run shapes3d --encoder pixels --readout retrieval --seeds 2")
+    Path("submissions/shapes3d/pixels_retrieval.json").rename("submissions/shapes3d/renamed.json")
     for _ in range(2):
         command(f"run shapes3d --encoder pixels {QUICK} --overwrite")
     assert (len(trained), [len(document["fits"]) for document in documents().values()]) == (3, [9])
@@ -304,7 +305,8 @@ def test_a_private_test_gives_submissions_without_scores(command, source_inputs)
     assert len(compbench.rank("submissions", "host").boards[0].ranked) == 2
 
 
-def test_a_killed_sweep_goes_on_where_it_stopped(command, trained):
+def test_a_killed_sweep_goes_on_where_it_stopped(command, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("COMPBENCH_CACHE", str(tmp_path / "cache"))
     arguments = "run shapes3d --encoder pixels --readout retrieval so-opf dense --fold wall-hue --seeds 1"
     with subprocess.Popen([*COMMAND, *arguments.split()]) as process:
         wait_until(lambda: any(Path("submissions/shapes3d").glob("pixels*")) or process.poll() is not None)

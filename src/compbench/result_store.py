@@ -57,6 +57,10 @@ class _Header(msgspec.Struct):
     def run_id(self) -> object:
         return self.about.get("run")
 
+    @property
+    def folds(self) -> list[str]:
+        return list(dict.fromkeys(fit.held_out for fit in self.fits))
+
 
 class ResultStore:
     """Saves submissions as `<out>/<dataset>/<method>.json`, and replaces no file unless told to.
@@ -119,7 +123,7 @@ class ResultStore:
             submission = train(dataset)
             run_id = run_id or run.id(_content(submission))
             submission.about["run"] = run_id
-            if _is_complete(submission):
+            if _is_complete(submission):  # An entry that lacks folds is not ranked, so it may share its name.
                 submission.method = self._free_name(run.method, run_id, all_datasets or datasets)
             yield SavedRun(submission, self._save(submission), was_skipped=False)
 
@@ -130,7 +134,7 @@ class ResultStore:
             for path, header in self._headers_of(dataset):
                 if header.run_id == run_id:
                     own.append(header.method)
-                elif _version(path) not in self._replaceable and _has_every_fold(header, dataset):
+                elif _version(path) not in self._replaceable and header.folds == list(dataset.held_out):
                     taken.add(header.method)
         return next(name for name in itertools.chain(own, numbered_names(method)) if name not in taken)
 
@@ -143,20 +147,22 @@ class ResultStore:
             saved = None if _version(path) in self._replaceable else _load(path, dataset)
             if saved and _content(saved) == _content(submission):
                 return path
-        folds = [] if _is_complete(submission) else list(dict.fromkeys(fit.fold for fit in submission.fits))
-        usual = (
-            self._out
-            if self._is_file
-            else self._out / dataset.name / f"{slug(' '.join([submission.method, *folds])) or 'run'}.json"
-        )
+        namesakes = [
+            path
+            for path, header in self._headers_of(dataset)
+            if header.method == submission.method and header.folds == _folds(submission)
+        ]
+        usual = self._out if self._is_file else self._out / dataset.name / _file_name(submission)
         others = (usual.with_name(f"{number}-{usual.name}") for number in itertools.count(2))
-        return next(path for path in itertools.chain(earlier, [usual], others) if self._write(submission, path))
+        paths = itertools.chain(earlier, namesakes, [usual], others)
+        return next(path for path in paths if self._write(submission, path))
 
     def _write(self, submission: Submission, path: Path) -> bool:
         """Write the file unless it exists and must be kept, even if another process wants the same name."""
         if not path.exists() or _version(path) in self._replaceable:
             is_new = not path.exists()
             with suppress(FileExistsError), replacing(path) as temporary:
+                # The suffix tells `save` whether to compress.
                 submission.save(temporary.with_suffix(path.suffix)).replace(temporary)
                 path.touch(exist_ok=not is_new)
                 return True
@@ -216,9 +222,14 @@ def _content(submission: Submission) -> str:
     return digest(about, predictions)
 
 
+def _folds(submission: Submission) -> list[str]:
+    return list(dict.fromkeys(fit.fold for fit in submission.fits))
+
+
 def _is_complete(submission: Submission) -> bool:
-    return {fit.fold for fit in submission.fits} == set(submission.dataset.held_out)
+    return _folds(submission) == list(submission.dataset.held_out)
 
 
-def _has_every_fold(header: _Header, dataset: Dataset) -> bool:
-    return {fit.held_out for fit in header.fits} == set(dataset.held_out)
+def _file_name(submission: Submission) -> str:
+    words = [submission.method] if _is_complete(submission) else [submission.method, *_folds(submission)]
+    return f"{slug(' '.join(words)) or 'run'}.json"
