@@ -29,6 +29,10 @@ class Board:
     ranked: list[Entry]
     incomplete: list[Entry]
 
+    @property
+    def is_private(self) -> bool:
+        return self.dataset.manifest.is_private
+
 
 @dataclass(frozen=True)
 class SuiteBoard:
@@ -49,6 +53,16 @@ class SuiteBoard:
             and entry.readout == self.suite.readout
             and not (entry.is_control or entry.has_chosen_layer)
         )
+
+    @property
+    def rivals(self) -> list[SuiteEntry]:
+        """The encoders that the first is not significantly ahead of."""
+        leader, *others = self.encoders
+        return [entry for entry in others if leader.method not in entry.beaten_by]
+
+    @property
+    def is_private(self) -> bool:
+        return any(board.is_private for board in self.boards)
 
     @property
     def controls(self) -> list[SuiteEntry]:

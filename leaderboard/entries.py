@@ -10,7 +10,7 @@ from compbench.benchmark.estimates import Bootstrap, FoldResamples
 from compbench.benchmark.metrics import METRICS
 from compbench.benchmark.scoring import Result, score_fits
 from compbench.benchmark.submission import Submission
-from compbench.leaderboard.mistakes import FoldMistakes, find_mistakes
+from compbench.leaderboard.mistakes import Mistake, sample_mistakes
 
 SUPERVISIONS = ("axis labels", "flat labels", "masks")
 MIN_REPEATS = 3
@@ -65,11 +65,20 @@ class BaseEntry:
     @property
     def has_chosen_layer(self) -> bool:
         """Whether the submitter picked the layer, instead of leaving that to the readout."""
-        return _LAYER.search(self.method) is not None
+        return self.method_without_layer != self.method
+
+    @property
+    def method_without_layer(self) -> str:
+        return _LAYER.sub("", self.method)
 
     @property
     def parameters(self) -> int | None:
-        return self._stated_integer("parameters")
+        count = self._stated_integer("parameters")
+        return count if count is None or count >= 0 else None
+
+    @property
+    def description(self) -> str:
+        return self._stated_text("description")
 
     @property
     def is_control(self) -> bool:
@@ -91,7 +100,7 @@ class BaseEntry:
 
     def _stated_text(self, key: str) -> str:
         value = self.about.get(key)
-        return " ".join(value.split()) if isinstance(value, str) else ""
+        return "".join(filter(str.isprintable, " ".join(value.split()))) if isinstance(value, str) else ""
 
     def _stated_integer(self, key: str) -> int | None:
         value = self.about.get(key)
@@ -107,7 +116,7 @@ class Entry(BaseEntry):
     sha256: str | None = field(repr=False)
     folds: list[FoldResamples] = field(repr=False)
     """The score on each fold, from which a suite's interval is computed."""
-    mistakes: list[FoldMistakes] = field(repr=False)
+    mistakes: list[Mistake] = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +131,6 @@ def make_entry(submission: Submission, file: str | None = None, sha256: str | No
     """Score a submission. On a private test, keep only what may be published."""
     scored, is_private = score_fits(submission), submission.dataset.manifest.is_private
     result = _redacted(scored.result()) if is_private else scored.result()
-    per_fold = max(1, MISTAKES_PER_ENTRY // len(scored.folds))
     return Entry(
         method=result.method,
         score=result.score,
@@ -136,7 +144,7 @@ def make_entry(submission: Submission, file: str | None = None, sha256: str | No
         file=file,
         sha256=sha256,
         folds=[fold["score"] for fold in scored.folds.values()],
-        mistakes=[] if is_private else find_mistakes(scored, per_fold),
+        mistakes=[] if is_private else sample_mistakes(scored, MISTAKES_PER_ENTRY),
     )
 
 

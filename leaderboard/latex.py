@@ -12,12 +12,13 @@ from collections.abc import Iterable, Iterator
 from compbench.leaderboard.tables import FEW_REPEATS_MARK, Table
 
 MAX_LINES = 44
-CHARACTERS_PER_LINE = 20  # How much of a name one line holds on the narrowest page, with the most columns.
 MAX_HEADING_LINE = 10
-CHARACTER_EM = 0.52
+LINE_EM = 43  # The width of the article class's line, which is narrower than most papers', at this font size.
+LINE_FILL = 0.7  # The least share of a line that a wrapped name fills.
 PADDING_EM = 0.3
 
-_PIECE = re.compile(r"(?:[^\W_]{1,10}(?![^\W_])|.)[-/_. ]?")  # A short word or one character, and any separator.
+_WIDTHS_EM = dict.fromkeys("fijlrt.- ", 0.35) | dict.fromkeys("mw±", 0.82) | dict.fromkeys("MW", 1.0)
+_PIECE = re.compile(r"[^ /_.-]{1,10}[ /_.-]?|.")
 _SYMBOLS = {symbol: rf"\{symbol}{{}}" for symbol in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -45,21 +46,21 @@ def _floats(table: Table) -> Iterator[str]:
             cells[name] += f" ({row.entry.supervision})"
 
     header = [textwrap.wrap(text, MAX_HEADING_LINE) for text in headings]
-    lengths = [max(map(len, [*lines, *cells])) for lines, *cells in zip(header, *body, strict=True)]
-    others = CHARACTER_EM * (sum(lengths) - lengths[name]) + 2 * PADDING_EM * (len(kept) - 1)
+    widths = [max(map(_width_em, [*lines, *cells])) for lines, *cells in zip(header, *body, strict=True)]
+    others = sum(widths) - widths[name] + 2 * PADDING_EM * (len(kept) - 1)
     spec = "r" * name + rf"p{{\dimexpr\linewidth-{others:.1f}em}}" + "r" * (len(kept) - name - 1)
-    caption = " ".join([f"{_breakable(table.title)}.", r"Scores have 95\% intervals.", *map(_escaped, table.notes)])
+    caption = " ".join([f"{_escaped(table.title)}.", r"Scores have 95\% intervals.", *map(_escaped, table.notes)])
 
     def line(cells: list[str]) -> str:
         texts = [rf"\raggedright {_breakable(text)}" if n == name else _escaped(text) for n, text in enumerate(cells)]
         return " & ".join(texts) + r" \\"
 
-    for number, rows in enumerate(_pages(body, name)):
+    for number, rows in enumerate(_pages(body, name, LINE_EM - others)):
         yield "\n".join(
             [
                 r"\begin{table}",
                 rf"\caption{{{caption}{' Continued.' if number else ''}}}",
-                rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{PADDING_EM}em}}",
+                rf"\smallskip\centering\scriptsize\setlength{{\tabcolsep}}{{{PADDING_EM}em}}",
                 rf"\begin{{tabular}}{{@{{}}{spec}@{{}}}}",
                 r"\toprule",
                 " & ".join(map(_stacked, header)) + r" \\",
@@ -72,17 +73,22 @@ def _floats(table: Table) -> Iterator[str]:
         )
 
 
-def _pages(rows: list[list[str]], name: int) -> Iterator[list[list[str]]]:
+def _pages(rows: list[list[str]], name: int, name_em: float) -> Iterator[list[list[str]]]:
     page: list[list[str]] = []
     lines = 0
     for row in rows:
-        height = math.ceil(len(row[name]) / CHARACTERS_PER_LINE)
+        height = math.ceil(_width_em(row[name]) / (LINE_FILL * name_em))
         if page and lines + height > MAX_LINES:
             yield page
             page, lines = [], 0
         page.append(row)
         lines += height
     yield page
+
+
+def _width_em(text: str) -> float:
+    """Estimate the width of text in Computer Modern, erring on the wide side."""
+    return sum(_WIDTHS_EM.get(character, 0.75 if character.isupper() else 0.53) for character in text)
 
 
 def _stacked(lines: list[str]) -> str:
@@ -94,6 +100,6 @@ def _escaped(text: str) -> str:
 
 
 def _breakable(text: str) -> str:
-    """Let a line break after punctuation, and anywhere in a word that is too long for a column."""
+    """Let a line break after punctuation, and within a word that is too long for a column."""
     *pieces, last = map(_escaped, _PIECE.findall(text))
     return "".join(piece if piece[-1] in "- " else rf"{piece}\allowbreak{{}}" for piece in pieces) + last

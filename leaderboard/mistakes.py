@@ -45,3 +45,14 @@ def find_mistakes(scored: ScoredFits, per_fold: int) -> list[FoldMistakes]:
             shown.append(Mistake(position, grid.cells[cells[position]], said, bool(is_held[position])))
         folds[fit.fold] = FoldMistakes(fit.fold, fit.seed, len(held), len(seen), shown)
     return list(folds.values())
+
+
+def sample_mistakes(scored: ScoredFits, count: int) -> list[Mistake]:
+    """Pick up to `count` mistakes on different pairs, spread over the folds, those on held-out cells first."""
+    folds = find_mistakes(scored, count)
+    order = np.random.default_rng(0).permutation(len(folds)).tolist()
+    in_turn = [mistake for turn in range(count) for fold in order for mistake in folds[fold].shown[turn : turn + 1]]
+    distinct: dict[int, Mistake] = {}
+    for mistake in sorted(in_turn, key=lambda mistake: not mistake.is_held_out):
+        distinct.setdefault(mistake.position, mistake)
+    return list(distinct.values())[:count]

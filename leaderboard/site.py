@@ -1,62 +1,53 @@
-"""The static pages. Each holds its own style, script and images, and loads nothing."""
+"""Writing the leaderboard's static site, and one submission's report."""
 
-import base64
-import hashlib
-import json
-import re
-from functools import cache
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 
-import jinja2
-
-from compbench import __version__
-from compbench.benchmark.files import PathLike, digest
-from compbench.benchmark.markup import format_interval
-from compbench.benchmark.metrics import DEFINITIONS
+from compbench.benchmark.files import PathLike
 from compbench.benchmark.scoring import as_submission, score_fits
 from compbench.benchmark.stamps import check_page, write_page
 from compbench.benchmark.submission import Submission
-from compbench.leaderboard import pictures, tables
-from compbench.leaderboard.entries import DECIMALS, Entry
+from compbench.leaderboard.entries import Entry
 from compbench.leaderboard.exports import EXPORTS
 from compbench.leaderboard.mistakes import find_mistakes
+from compbench.leaderboard.pages import ENTRY_PAGE, TEMPLATES, page_of, render_page
+from compbench.leaderboard.pictures import publishable_pairs
 from compbench.leaderboard.ranking import Leaderboard
 
-TEMPLATES = Path(__file__).with_name("templates")
-INDEX_PAGE = "index.html"
+INDEX_PAGE, METHODS_PAGE = "index.html", "methods.html"
 REPORT_MISTAKES_PER_FOLD = 6
-
-_ENTRY_PAGE = re.compile(r"entry-[0-9a-f]{16}\.html")
 
 
 def check_site(out: PathLike, overwrite: bool) -> None:
     """Refuse a folder in which `write_site` would destroy a file that compbench did not write, or that was edited."""
     check_page(Path(out, INDEX_PAGE), overwrite, list(EXPORTS))
-    for page in _entry_pages(Path(out)):
+    for page in _other_pages(Path(out)):
         check_page(page, overwrite)
 
 
-def write_site(leaderboard: Leaderboard, out: PathLike = "site", *, overwrite: bool = False) -> Path:
+def write_site(
+    leaderboard: Leaderboard, out: PathLike = "site", *, docs: str | None = None, overwrite: bool = False
+) -> Path:
     """Write the leaderboard as a static site with its exports, and return the path of `index.html`.
 
     Args:
         leaderboard: The result of `rank`.
         out: The folder of the site.
+        docs: The address of compbench's `docs` folder, absolute or relative to the site, for the pages to link to.
         overwrite: Replace files even if compbench did not write them, or they were edited since.
     """
     out = Path(out)
     check_site(out, overwrite)
-    pages = set()
-    for board in leaderboard.boards:
-        test = pictures.publishable_pairs(board.dataset, "test")
-        for entry in board.ranked + board.incomplete:
-            page = render_page(
-                "entry", result=entry.result, entry=entry, mistakes=entry.mistakes, test=test, decimals=entry.decimals
-            )
-            pages.add(write_page(out / _page_of(entry), page, overwrite))
+    top_pages = _top_pages(leaderboard, docs)
     exports = {name: export(leaderboard) for name, export in EXPORTS.items()}
-    index = write_page(out / INDEX_PAGE, render_page("index", leaderboard=leaderboard), overwrite, exports)
-    for withdrawn in set(_entry_pages(out)) - pages:
+    index = write_page(out / INDEX_PAGE, top_pages.pop(INDEX_PAGE), overwrite, exports)
+    pages = chain(top_pages.items(), _entry_pages(leaderboard))
+    written = {write_page(out / name, page, overwrite) for name, page in pages}
+    for withdrawn in set(_other_pages(out)) - written:
         withdrawn.unlink()
     return index
 
@@ -74,51 +65,57 @@ def write_report(
     """
     check_page(Path(path), overwrite)
     scored = score_fits(as_submission(submission, data))
-    mistakes, test = find_mistakes(scored, REPORT_MISTAKES_PER_FOLD), scored.submission.dataset.pairs("test")
-    page = render_page("entry", result=scored.result(), entry=None, mistakes=mistakes, test=test, decimals=DECIMALS)
+    dataset = scored.submission.dataset
+    page = render_page(
+        "entry",
+        entry=None,
+        result=scored.result(),
+        is_private=dataset.manifest.is_private,
+        mistakes=find_mistakes(scored, REPORT_MISTAKES_PER_FOLD),
+        test=dataset.pairs("test"),
+    )
     return write_page(Path(path), page, overwrite)
 
 
-def render_page(name: str, **values: object) -> str:
-    return _environment().get_template(f"{name}.html.jinja").render(values)
-
-
-def _page_of(entry: Entry) -> str:
-    """Name an entry's page by a digest, so that nothing that a submitter wrote goes into a path."""
-    return f"entries/entry-{digest(entry.result.fingerprint, entry.method, entry.file, entry.rank is None)[:16]}.html"
-
-
-def _entry_pages(out: Path) -> list[Path]:
-    return [path for path in out.glob("entries/*") if _ENTRY_PAGE.fullmatch(path.name)]
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"figure": _figure, "interval": format_interval, "page": _page_of, "text": _text}
-    environment.tests["web_address"] = lambda value: bool(re.fullmatch(r"https?://[^\s<>\"']+", str(value)))
-    script = (TEMPLATES / "board.js").read_text("utf-8")
-    environment.globals |= {
-        "version": __version__,
-        "definitions": DEFINITIONS,
-        "tables": tables,
-        "pictures": pictures,
-        "style": (TEMPLATES / "style.css").read_text("utf-8"),
-        "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+def _top_pages(leaderboard: Leaderboard, docs: str | None) -> dict[str, str]:
+    """Render the ranking of encoders and the page of all methods, or a single page if no suite ranks encoders."""
+    encoder_suites = [suite for suite in leaderboard.suites if suite.encoders]
+    pages = {INDEX_PAGE: "Encoders", METHODS_PAGE: "Readouts and layers"} if encoder_suites else {INDEX_PAGE: "Boards"}
+    in_suites = [board for suite in leaderboard.suites for board in suite.boards]
+    values = {
+        "leaderboard": leaderboard,
+        "encoder_suites": encoder_suites,
+        "boards_by_suite": {board.name: board for board in (*in_suites, *leaderboard.boards)}.values(),
+        "pages": pages,
+        "docs": docs and docs.rstrip("/"),
+        "glossary": _glossary(leaderboard),
+        "citation": tomllib.loads((files("compbench.data_cards") / "common.toml").read_text("utf-8"))["citation"],
     }
-    return environment
+    return {page: render_page(page.removesuffix(".html"), page=page, **values) for page in pages}
 
 
-def _figure(value: float, decimals: int = DECIMALS) -> str:
-    return f"{value:z.{decimals}f}"
+def _entry_pages(leaderboard: Leaderboard) -> Iterator[tuple[str, str]]:
+    by_method: defaultdict[str, list[tuple[str, Entry]]] = defaultdict(list)
+    for board in leaderboard.boards:
+        for entry in board.ranked + board.incomplete:
+            by_method[entry.method].append((board.name, entry))
+    for board in leaderboard.boards:
+        test = publishable_pairs(board.dataset, "test")
+        for entry in board.ranked + board.incomplete:
+            values = {"result": entry.result, "is_private": entry.is_private, "mistakes": entry.mistakes, "test": test}
+            yield page_of(entry), render_page("entry", entry=entry, siblings=by_method[entry.method], **values)
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+def _glossary(leaderboard: Leaderboard) -> dict[str, str]:
+    """Explain the built-in readouts and encoders that are on the boards, and the controls that describe themselves."""
+    known = tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
+    entries = [entry for board in leaderboard.boards for entry in board.ranked + board.incomplete]
+    used = {"readouts": {entry.readout for entry in entries}, "encoders": {entry.encoder for entry in entries}}
+    built_in = {name: meaning for kind in used for name, meaning in known[kind].items() if name in used[kind]}
+    stated = {entry.method: entry.description for entry in entries if entry.is_control and entry.description}
+    return built_in | {name: meaning for name, meaning in stated.items() if name not in built_in}
+
+
+def _other_pages(out: Path) -> list[Path]:
+    """List the pages besides `index.html` that an earlier site may have left in the folder."""
+    return [*out.glob(METHODS_PAGE), *(path for path in out.glob("entries/*") if ENTRY_PAGE.fullmatch(path.name))]

@@ -27,7 +27,7 @@ class Cell(NamedTuple):
     value: float | str | None = None
     """What the column is sorted by."""
     interval: tuple[float, float] | None = None
-    link: Entry | None = None
+    link: BaseEntry | None = None
 
 
 class Row(NamedTuple):
@@ -51,6 +51,10 @@ class Table:
         is_marked = any(row.entry.has_few_repeats for row in self.rows)
         return [note for note in (self.remark, FEW_REPEATS_NOTE if is_marked else "") if note]
 
+    def rows_that_beat(self, entry: BaseEntry) -> list[int]:
+        """Return the positions of the rows whose score is significantly higher than the entry's."""
+        return [number for number, row in enumerate(self.rows) if row.entry.method in entry.beaten_by]
+
     def text_rows(self) -> list[list[str]]:
         """Return the header and the rows as plain text, in which a score has its margin after a ±."""
         rows = [[column.heading for column in self.columns]]
@@ -64,15 +68,10 @@ def all_tables(suites: Sequence[SuiteBoard], boards: Sequence[Board]) -> Iterato
     for suite in suites:
         if suite.encoders:
             yield encoder_table(suite)
-        if has_other_methods(suite):
+        if _has_other_methods(suite):
             yield suite_table(suite)
     for board in boards:
         yield from dataset_tables(board)
-
-
-def has_other_methods(suite: SuiteBoard) -> bool:
-    """Return whether the suite has methods that its table of encoders does not show."""
-    return len(suite.ranked) > (len(suite.encoders) + len(suite.controls) if suite.encoders else 0)
 
 
 def encoder_table(suite: SuiteBoard) -> Table:
@@ -135,6 +134,11 @@ def summary_table(suites: Sequence[SuiteBoard], boards: Sequence[Board]) -> Tabl
 _SCORE, _SEEDS, _SUPERVISION = Column("Score", "score"), Column("Seeds"), Column("Supervision", "text", True)
 
 
+def _has_other_methods(suite: SuiteBoard) -> bool:
+    """Return whether the suite has methods that its table of encoders does not show."""
+    return len(suite.ranked) > (len(suite.encoders) + len(suite.controls) if suite.encoders else 0)
+
+
 def _head_columns(name: str) -> list[Column]:
     return [Column("Rank", "rank"), Column("Range", "range"), Column(name, "name")]
 
@@ -145,8 +149,7 @@ def _part_columns(suite: SuiteBoard) -> list[Column]:
 
 
 def _head(entry: BaseEntry, name: str) -> list[Cell]:
-    page = entry.entries[0] if isinstance(entry, SuiteEntry) else entry
-    label = Cell(name, name, link=page if isinstance(page, Entry) else None)
+    label = Cell(name, name, link=entry)
     if entry.rank_range is None:
         return [Cell(EMPTY), Cell(EMPTY), label]
     best, worst = entry.rank_range

@@ -13,16 +13,16 @@ jobs:
   score:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
       - run: pip install .
-      - run: compbench generate mujoco mujoco-objects
-      - run: compbench leaderboard leaderboard/submissions --out site
+      - run: compbench generate core core-lite mujoco mujoco-objects
+      - run: compbench leaderboard leaderboard/submissions --out site --docs "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/main/docs"
       - run: cat site/leaderboard.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
 
@@ -39,4 +39,4 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -1,13 +1,11 @@
 """Results as plain text, for the terminal."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compbench.benchmark.markup import format_interval, text_table
 
 if TYPE_CHECKING:
-    from compbench.baselines.cache import CachedFeatures
     from compbench.baselines.diagnosis.findings import Findings
     from compbench.baselines.pretraining.training import Pretrained
     from compbench.baselines.slots.evaluation import SlotEvaluation
@@ -152,20 +150,8 @@ def describe_pretraining(made: "Pretrained") -> str:
     return f"{counted(made.settings.steps, 'step')} on {counted(made.images, 'image')}{loss}\n{spread}"
 
 
-def gigabytes(size: int) -> str:
-    return f"{size / 1e9:,.2f} GB"
-
-
 def describe_recipes(descriptions: dict[str, str]) -> str:
     return table(list(descriptions.items()), "<<") + "\n\nTo start from one: compbench recipes NAME > my.toml"
-
-
-def describe_cache(entries: Sequence["CachedFeatures"]) -> str:
-    if not entries:
-        return "No features are cached."
-    rows = [[each.label.encoder, each.label.precision, gigabytes(each.bytes)] for each in entries]
-    total = gigabytes(sum(each.bytes for each in entries))
-    return f"{total} of features in {entries[0].folder.parent}\n{table(rows, '<<>')}"
 
 
 def _figure(estimate: "Estimate") -> str:

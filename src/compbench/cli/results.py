@@ -62,6 +62,7 @@ def leaderboard(
     out: Annotated[Path, Option(help="Where the site and the exports go.")] = Path("site"),
     key: Key = None,
     suite: Annotated[list[str] | None, Option(help="The TOML file of a suite of your own to score too.")] = None,
+    docs: Annotated[str | None, Option(help="The address of compbench's docs folder, for the site to link to.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score and rank a folder of submissions."""
@@ -70,7 +71,7 @@ def leaderboard(
 
     check_site(out, overwrite)
     ranking = compbench.rank(folder, data, key=key, suites=suite or ())
-    page = compbench.write_site(ranking, out, overwrite=overwrite)
+    page = compbench.write_site(ranking, out, docs=docs, overwrite=overwrite)
     print(f"{to_text(ranking)}\n\nPage: {page}")
 
 
