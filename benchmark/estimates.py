@@ -207,25 +207,3 @@ def _independent_sum(noises: Iterable[SeedNoise]) -> SeedNoise:
 
 def _t(dof: float) -> float:
     return float(stdtrit(dof, 1 - ALPHA / 2))
-
-
-# Until the diagnosis and the slot evaluation use the names above.
-Figure = Estimate
-mean_of_scenes = mean_over_scenes
-
-
-def scene_draws(scenes: int) -> NDArray[np.float64]:
-    weights = resample_weights([str(scene) for scene in range(scenes)]).astype(np.float64)
-    weights[:, ~weights.any(axis=0)] = 1
-    return np.asarray(scenes * weights / weights.sum(axis=0))
-
-
-class _Legacy(Bootstrap):
-    def figure(self, lowest: float = -1.0) -> Estimate:
-        return self.estimate(lowest)
-
-
-def mean_of_folds(folds: Sequence[dict[int, Resamples]], scenes: int) -> list[_Legacy]:
-    by_metric = np.stack(list(folds[0].values()), axis=1)
-    means = [mean_over_folds([FoldResamples(each.mean(axis=0), each)], scenes) for each in by_metric]
-    return [_Legacy(each.resamples, scenes, each.seed_noise) for each in means]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.answers import GROUPS_FILE
 from compbench.benchmark.dataset import Dataset
+from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import resample_weights
 
 
@@ -50,7 +51,13 @@ def _groups_in_shards(dataset: Dataset) -> dict[str, str]:
     test, answers = dataset.pairs("test"), dataset.answers
     order, starts = answers.by_scene
     first_pairs = zip(answers.scene_names, order[starts[:-1]].tolist(), strict=True)
-    return {scene: test.metadata(position)["group"] for scene, position in first_pairs}
+    try:
+        return {scene: test.metadata(position)["group"] for scene, position in first_pairs}
+    except (KeyError, OSError, ValueError) as error:
+        raise CompbenchError(
+            f"cannot read the test scenes' groups from the shards of {dataset.folder} ({error}). "
+            "Check it with `compbench verify`."
+        ) from None
 
 
 def _group_from_name(dataset: Dataset, scene: str) -> str:

@@ -1,7 +1,5 @@
 """Suites: the datasets, the readout and the number of seeds that make up one score."""
 
-import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +10,9 @@ import msgspec
 from compbench.benchmark.errors import CompbenchError, quoted, unknown_name
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.manifest import DatasetName
-from compbench.benchmark.text import read_text
+from compbench.benchmark.plugins import is_import_path
+from compbench.benchmark.text import read_toml
 
-MAX_TOML_BYTES = 2**20
 MAX_DATASETS = 64
 
 
@@ -84,7 +82,7 @@ def load_suite(suite: Suite | PathLike) -> Suite:
         return SUITES[name]
     if not _is_toml(suite):
         raise CompbenchError(f"{unknown_name('suite', str(suite), SUITES)}, or the path of a TOML file.")
-    table = _read_toml(Path(suite))
+    table = _read_table(Path(suite))
     try:
         return _parse_suite(table, Path(suite))
     except (CompbenchError, msgspec.ValidationError) as error:
@@ -117,22 +115,18 @@ def _is_toml(name: PathLike) -> bool:
 
 
 def _is_suite(name: PathLike) -> bool:
-    return str(name).strip().lower() in SUITES or (_is_toml(name) and "datasets" in _read_toml(Path(name)))
+    return str(name).strip().lower() in SUITES or (_is_toml(name) and "datasets" in _read_table(Path(name)))
 
 
 def _recipe_name(path: Path) -> str:
     """Return the name of the dataset that a recipe file generates."""
-    return str(_read_toml(path).get("name", path.stem)).strip().lower()
+    return str(_read_table(path).get("name", path.stem)).strip().lower()
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_table(path: Path) -> dict[str, Any]:
     """Read a TOML file, with its top-level keys in lower case."""
     try:
-        table = tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, MAX_TOML_BYTES)))
-    except tomllib.TOMLDecodeError as error:
-        raise CompbenchError(f"{path}: it is not valid TOML: {error}") from None
-    except RecursionError:
-        raise CompbenchError(f"{path}: it is nested too deeply.") from None
+        table = read_toml(path)
     except CompbenchError as error:
         raise CompbenchError(f"{path}: {error}") from None
     lowered = {key.strip().lower(): value for key, value in table.items()}
@@ -158,7 +152,8 @@ def _parse_suite(table: dict[str, Any], path: Path) -> Suite:
         if dataset in datasets:
             raise CompbenchError(f"the dataset {dataset!r} is listed twice.")
         datasets.append(dataset)
-    return Suite(given.name, tuple(datasets), given.readout.strip(), given.seeds, given.description, recipes)
+    readout = given.readout.strip() if is_import_path(given.readout) else given.readout.strip().lower()
+    return Suite(given.name, tuple(datasets), readout, given.seeds, given.description, recipes)
 
 
 def _check_dataset_name(name: str) -> None:

@@ -1,14 +1,18 @@
 """Reading a text file that a user wrote, within a limit."""
 
 import gzip
+import re
+import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from compbench.benchmark.errors import CompbenchError
+
+MAX_TOML_BYTES = 2**20
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZIP_MAGIC = b"PK\x03\x04", b"PK\x05\x06"
@@ -34,6 +38,16 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise CompbenchError(
             f'it is not UTF-8 text (byte {error.start}). Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".'
         ) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file with any line endings. The caller puts the path in front of any error."""
+    try:
+        return tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, MAX_TOML_BYTES)))
+    except tomllib.TOMLDecodeError as error:
+        raise CompbenchError(f"it is not valid TOML: {error}") from None
+    except RecursionError:
+        raise CompbenchError("it is nested too deeply.") from None
 
 
 @contextmanager

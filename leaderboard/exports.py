@@ -60,9 +60,12 @@ def to_suites_csv(leaderboard: Leaderboard) -> str:
 def to_markdown(leaderboard: Leaderboard) -> str:
     parts = []
     for table in all_tables(leaderboard.suites, leaderboard.boards):
-        header, *body = ([markdown_text(cell) for cell in row] for row in table.text_rows())
+        header, *body = table.text_rows()
+        name = [column.kind for column in table.columns].index("name")
+        for row in body:
+            row[name] = markdown_text(row[name])
         rule = ["---" if side == "<" else "--:" for side in table.align]
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+        lines = "\n".join(f"| {' | '.join(row)} |" for row in (map(markdown_text, header), rule, *body))
         parts += [f"## {markdown_text(table.title)}", lines, *table.notes]
     return "\n\n".join([*parts, RANK_NOTE]) + "\n"
 

@@ -9,7 +9,7 @@ from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image
 from compbench.benchmark.manifest import Split
-from compbench.benchmark.pairs import Pairs
+from compbench.benchmark.pairs import Pairs, describe_nuisance
 
 PICTURE_PX = 192
 JPEG_QUALITY = 85
@@ -21,6 +21,8 @@ class PairPicture(NamedTuple):
     cell: str
     source: str
     edited: str
+    nuisance: str
+    """What else changed, such as a distractor object or the camera."""
     credit: str
     """Whose photograph it is, which must be shown with it. It is empty for a rendered image."""
 
@@ -50,8 +52,8 @@ def example_pairs(dataset: Dataset) -> list[PairPicture]:
 
 
 def picture_of(pairs: Pairs, position: int, cell: str) -> PairPicture:
-    pair = pairs[position]
-    return PairPicture(pair.id, cell, data_url(pair.source), data_url(pair.edited), pairs.credit(position))
+    pair, nuisance = pairs[position], describe_nuisance(pairs.metadata(position))
+    return PairPicture(pair.id, cell, data_url(pair.source), data_url(pair.edited), nuisance, pairs.credit(position))
 
 
 def data_url(image: Image) -> str:

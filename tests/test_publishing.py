@@ -67,6 +67,12 @@ def test_groups_are_found_in_datasets_and_keys_that_did_not_record_them(built, p
         assert scene_groups(each) == expected
     assert compbench.score(predicted(dataset, noisy(0.8))).test_groups == len(set(expected))
 
+    damaged = shutil.copytree(dataset.folder, tmp_path / "damaged")
+    for shard in damaged.glob("test/*"):
+        shard.write_bytes(bytes(shard.stat().st_size))
+    with pytest.raises(compbench.CompbenchError, match="compbench verify"):
+        scene_groups(Dataset(damaged, old))
+
     (key := tmp_path / "key.json").write_bytes(
         msgspec.json.encode(msgspec.structs.replace(private.answer_key(), groups={}))
     )

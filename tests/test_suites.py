@@ -13,7 +13,9 @@ def test_suites_recipes_and_datasets_expand_in_order(tmp_path):
     (tmp_path / "recipes").mkdir()
     recipe = tmp_path / "recipes" / "Small.toml"
     recipe.write_text('name = "Tiny"\n' + compbench.recipe_text("mujoco"))
-    (tmp_path / "Mine.toml").write_bytes(b'\xef\xbb\xbfDatasets = [" Coco", "recipes/Small.toml"]\r\nseeds = 2\r\n')
+    (tmp_path / "Mine.toml").write_bytes(
+        b'\xef\xbb\xbfDatasets = [" Coco", "recipes/Small.toml"]\r\nseeds = 2\r\nreadout = "MLP"'
+    )
 
     requests = expand_suites(["paper", tmp_path / "Mine.toml", "data/other", recipe, "PAPER"])
 
@@ -26,7 +28,7 @@ def test_suites_recipes_and_datasets_expand_in_order(tmp_path):
         ("data/other", "data/other", None),
         ("tiny", str(recipe), None),
     ]
-    assert (requests[3].suite.readout, requests[3].suite.seeds) == ("standard", 2)
+    assert (requests[3].suite.readout, requests[3].suite.seeds) == ("mlp", 2)
     assert compbench.load_recipe(recipe).name == "tiny"
 
 
