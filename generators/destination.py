@@ -12,11 +12,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from compbench.benchmark.answers import ANSWERS_FILE
+from compbench.benchmark.answers import ANSWERS_FILE, GROUPS_FILE
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import has_checksum, remove_temporaries
 from compbench.benchmark.manifest import MANIFEST_FILE, SPLITS, Manifest, read_manifest
-from compbench.benchmark.samples import index_file
 
 EDITABLE_FILES = ("README.md", "croissant.json")
 """The files that describe a dataset. Users may edit them, and no loader or score depends on their checksums."""
@@ -118,7 +117,8 @@ class Destination:
         # The manifest is damaged, or this is no dataset at all. Only a dataset has shards with these names.
         paths = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*"))
         shards = list(filter(_SHARD_PATH.fullmatch, paths))
-        others = [MANIFEST_FILE, ANSWERS_FILE, "preview.png", *EDITABLE_FILES, *map(index_file, SPLITS)]
+        # The labels of a public test must go even if the draft, being private, has none.
+        others = [MANIFEST_FILE, ANSWERS_FILE, GROUPS_FILE, *read_manifest(self.draft).files]
         return dict.fromkeys(shards + others, "") if shards else {}
 
     def _keep_if_edited(self, path: Path, sha256: str) -> None:

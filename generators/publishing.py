@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 
-from compbench.benchmark.answers import ANSWERS_FILE, AnswerKey
+from compbench.benchmark.answers import ANSWERS_FILE, GROUPS_FILE, AnswerKey
 from compbench.benchmark.catalog import as_dataset
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
@@ -22,7 +22,7 @@ from compbench.generators.audit import verify
 MAX_DESCRIPTION_BYTES = 2**26
 
 # The files that loaders would read, and so mix into this dataset, if an earlier upload left them behind.
-_DATA_FILE = re.compile(rf"({'|'.join(SPLITS)})/.*\.(tar|parquet)|{re.escape(ANSWERS_FILE)}")
+_DATA_FILE = re.compile(rf"({'|'.join(SPLITS)})/.*\.(tar|parquet)|{re.escape(ANSWERS_FILE)}|{re.escape(GROUPS_FILE)}")
 
 
 def publish(
