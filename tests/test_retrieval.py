@@ -20,7 +20,7 @@ def blind(images):
 
 def placed_colours(images):
     colours = torch.nn.functional.avg_pool2d(images, 8).flatten(2).mT
-    return torch.cat([0.05 * colours, torch.eye(64).expand(len(images), -1, -1)], dim=-1)
+    return torch.cat([0.05 * colours, torch.eye(64, device=images.device).expand(len(images), -1, -1)], dim=-1)
 
 
 @pytest.fixture

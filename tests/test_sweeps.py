@@ -326,6 +326,11 @@ def test_workers_give_the_results_of_one_process():
     assert (len(shared.runs), repr(shared), contents("shared")) == (4, repr(alone), contents("alone"))
 
 
+def test_a_loaded_encoder_is_not_sent_to_workers():
+    with pytest.raises(compbench.CompbenchError, match="EncoderSpec"):
+        compbench.sweep("both.toml", compbench.load_encoder("pixels"), executor=compbench.Executor(workers=2))
+
+
 def test_a_dask_cluster_runs_a_sweep(command):
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:

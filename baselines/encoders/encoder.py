@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from compbench.baselines.encoders.backbone import Backbone, HiddenStates
-from compbench.baselines.encoders.names import public_name as public_name
 from compbench.baselines.hardware import Precision, isolated_torch_state
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.images import Image

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from compbench.baselines.encoders.encoder import public_name
+from compbench.baselines.encoders.names import public_name
 from compbench.baselines.readouts.batches import Scenes
 from compbench.baselines.readouts.task import Examples, Prediction, Supervision, Task
 from compbench.baselines.retrieval.captions import LEVELS, REFERENCES, Level, caption, side_by_side

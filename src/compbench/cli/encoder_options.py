@@ -11,6 +11,7 @@ ENCODER_HELP = (
 WEIGHTS_HELP = "Load this checkpoint (.safetensors, .pt, .pth, .ckpt, .bin) into the named architecture."
 
 Precision = Annotated[
-    Literal["float32", "bfloat16"] | None, Option(help="By default, bfloat16 where the hardware has it.")
+    Literal["float32", "bfloat16"] | None,
+    Option(help="By default, bfloat16 for a ViT where the hardware has it, and otherwise float32."),
 ]
 Trust = Annotated[bool, Option("--trust-remote-code", help="Let the encoder's repository run code of its own.")]

@@ -17,7 +17,7 @@ from compbench.cli.run import run as run
 
 DatasetName = Annotated[str, Argument(help="A dataset's name or folder.")]
 EncoderName = Annotated[str, Option(help=ENCODER_HELP)]
-Weights = Annotated[Path | None, Option(help=WEIGHTS_HELP)]
+Weights = Annotated[str | None, Option(help=WEIGHTS_HELP)]
 Layer = Annotated[int | None, Option(help="Take the tokens after this block; 0 is the embeddings.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda:1. By default, a GPU if there is one.")]
 

@@ -31,7 +31,7 @@ def run(
     layer: Annotated[
         list[str] | None, Option(metavar="N...|all", help="0 is the embeddings. By default, the readout's own choice.")
     ] = None,
-    weights: Annotated[list[Path] | None, Option(metavar="FILE...", help=WEIGHTS_HELP)] = None,
+    weights: Annotated[list[str] | None, Option(metavar="FILE...", help=WEIGHTS_HELP)] = None,
     seeds: Annotated[int | None, Option(help="How many fits of each fold. By default, the suite's, or 3.")] = None,
     fold: Annotated[list[str] | None, Option(metavar="NAME...", help="Only these folds. By default, all.")] = None,
     data: Data = Path("data"),
@@ -65,7 +65,7 @@ def run(
     layers = _layers(layer)
     one_device, executor = _placement(list(dict.fromkeys(device or [])), workers, scheduler)
     readouts = _readouts(readout, shots=shots, captioner=captioner, captions=captions, text_encoder=text_encoder)
-    checkpoints: list[Path | None] = [*weights] if weights else [None]
+    checkpoints: list[str | None] = [*weights] if weights else [None]
     specs = [
         compbench.EncoderSpec(
             name,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from compbench.baselines.encoders import EncoderLike
+from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.readouts.registry import load_readout
 from compbench.baselines.readouts.task import Readout
 from compbench.baselines.tasks import check_fits
@@ -76,6 +77,9 @@ def sweep(
         raise CompbenchError(
             "--method names one entry. Leave it out when there are several encoders, readouts or layers."
         )
+
+    if executor is not None and any(isinstance(spec.encoder, Encoder) for spec in specs):
+        raise CompbenchError("a loaded encoder cannot be sent to a worker. Give its name or an `EncoderSpec`.")
 
     targets = open_targets(requests, data)
     experiments = _experiments(targets, chosen_readouts, seeds, chosen_folds)
