@@ -83,6 +83,13 @@ def test_score_prints_figures_grid_and_intervals_and_imports_nothing_heavy(datas
         assert figures["intervals"][key][0] <= figures[key] <= figures["intervals"][key][1]
 
 
+def test_tables_print_in_a_narrow_encoding(dataset, tmp_path):
+    predicted(dataset, noisy(0.8), method="é").save(tmp_path / "entries/preds.json")
+    process = cli("leaderboard", "entries", "--data", dataset.folder, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert process.returncode == 0, process.stderr
+    assert " ? " in process.stdout
+
+
 def test_an_incomplete_submission_is_marked(dataset, tmp_path):
     path = predicted(dataset, noisy(0.8), folds=["wall-hue"]).save(tmp_path / "preds.json")
     assert "INCOMPLETE" in cli("score", path, "--data", dataset.folder).stdout

@@ -1,5 +1,6 @@
 """The command line. Each command is a thin call of a public function."""
 
+import io
 import logging
 import os
 import sys
@@ -41,6 +42,8 @@ for command in (
 def main() -> None:
     # Has torch ask for huge pages. Without them, a batch of wide tokens spends as long in page faults as in sums.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Tables have signs such as ±, which a narrow encoding lacks.
     logger = logging.getLogger("compbench")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import compbench
 from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.markup import text_table
 from compbench.cli import reports
 from compbench.cli.options import Data
 
@@ -75,7 +76,7 @@ def recipes(name: Annotated[str | None, Argument(help="Print this one as TOML, t
     if name is None:
         print(reports.describe_recipes(compbench.built_in_recipes()))
         print("\nSuites, which stand for their datasets in generate, verify and run:")
-        print(reports.table([(suite.name, ", ".join(suite.datasets)) for suite in SUITES.values()], "<<"))
+        print(text_table([(suite.name, ", ".join(suite.datasets)) for suite in SUITES.values()], "<<"))
     else:
         print(compbench.recipe_text(name), end="")
 
