@@ -14,11 +14,11 @@ from tiny_models import saved
 def local_tokens(images):
     """Each has its own patch's pixels and its position, and nothing else."""
     pixels = torch.nn.functional.pixel_unshuffle(images, 8).flatten(2).mT
-    return torch.cat([pixels, 3 * torch.eye(64).expand(len(images), -1, -1)], dim=-1)
+    return torch.cat([pixels, 3 * torch.eye(64, device=images.device).expand(len(images), -1, -1)], dim=-1)
 
 
 def planted_places(images):
-    return (1e3 * images.sum(dim=(1, 2, 3))).long() % 64
+    return (255 * images).round().long().sum(dim=(1, 2, 3)).cpu() % 64
 
 
 def with_artefacts(images):

@@ -12,6 +12,7 @@ import huggingface_hub
 import numpy as np
 import open_clip
 import pytest
+import safetensors.torch
 import timm
 import torch
 import transformers
@@ -186,6 +187,19 @@ def test_a_models_own_weights_file_gives_the_same_model_and_bfloat16_nearly_the_
     assert 0 < (rounded - exact).norm() / exact.norm() < 0.05
 
 
+@pytest.mark.parametrize("model", ["transformers/llava", "transformers/resnet", "timm/test_resnet", "open_clip/vit"])
+def test_a_folder_that_lacks_one_weight_or_all_is_refused(model, folder_of, tmp_path):
+    (path,) = shutil.copytree(folder_of(model), tmp_path / "copy").glob("*.safetensors")
+    weights = safetensors.torch.load(path.read_bytes())
+    del weights[min(key for key in weights if ("vis" in key or "resnet" in model) and key.endswith(".weight"))]
+    safetensors.torch.save_file(weights, path)
+    with pytest.raises(compbench.CompbenchError, match=r"would be random|Missing key"):
+        load(path.parent)
+    path.unlink()
+    with pytest.raises(compbench.CompbenchError, match="cannot load the encoder"):
+        load(path.parent)
+
+
 def test_threads_can_read_different_layers_of_one_model_at_once(encoder_of):
     encoder, layers = encoder_of("transformers/dinov2"), [0, 1, 2] * 10
     expected = encoder.encode([noise()], layers)
@@ -252,6 +266,9 @@ def test_the_models_own_normalisation_is_used_and_its_crop_is_not(file, settings
         lambda path: path.write_text(""),
         lambda path: path.write_text("[]"),
         lambda path: path.write_text('{"image_mean": 0.1}'),
+        lambda path: path.write_text('{"image_mean": [0, null, 0], "image_std": 1}'),
+        lambda path: path.write_text('{"image_mean": "n/a", "image_std": 1}'),
+        lambda path: path.write_text('{"image_mean": 0, "image_std": 0}'),
         lambda path: path.symlink_to("nowhere"),
         lambda path: path.mkdir(),
     ],

@@ -1,6 +1,7 @@
 """Loading a model of the transformers library, or the vision tower of one that also reads text."""
 
 import copy
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from compbench.baselines.encoders.hf_vit import VisionTransformer
 from compbench.baselines.encoders.network import CENTRED, CLIP, IMAGENET, WRAP_IT, Network, Normalisation, square_side
 from compbench.baselines.encoders.repository import Repository
 from compbench.baselines.encoders.weights import Loaded, StateDict, refuse_missing, remove_heads
-from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.errors import CompbenchError, quoted
 
 DEFAULT_SIDE = 224
 _HEADS = ("pooler", "head", "merger", "conv_1x1")
@@ -121,4 +122,11 @@ def _normalisation(name: str, settings: dict[str, Any], model_type: str) -> Norm
     elif mean is None or std is None:
         raise CompbenchError(f"{name} has no preprocessor_config.json with image_mean and image_std. Add one.")
     white = 255 * (1 if settings.get("do_rescale") is False else settings.get("rescale_factor") or 1 / 255)
-    return Normalisation(*((np.broadcast_to(values, 3) / white).tolist() for values in (mean, std)))
+    with suppress(TypeError, ValueError):
+        values = np.array([np.broadcast_to(mean, 3), np.broadcast_to(std, 3)], float) / white
+        if np.isfinite(values).all() and (values[1] > 0).all():
+            return Normalisation(*values.tolist())
+    raise CompbenchError(
+        f"in the preprocessor_config.json of {name}, image_mean and image_std must each be one or three finite "
+        f"numbers, and image_std positive. They are {quoted(mean)} and {quoted(std)}."
+    )
