@@ -144,12 +144,17 @@ def _suite_board(name: str, suite: Suite, boards: list[Board]) -> SuiteBoard:
 
 
 def _suite_entry(entries: list[Entry], origins: Sequence[str]) -> SuiteEntry:
+    first = entries[0]
+    if len({str(entry.about["weights_sha256"]) for entry in entries if entry.about.get("weights_sha256")}) > 1:
+        raise CompbenchError(
+            f"{first.method!r} has different weights on {', '.join(entry.result.dataset for entry in entries)}, so a "
+            "mean over them would mix checkpoints. Run one checkpoint on all, or give each its own method name."
+        )
     bootstrap = mean_over_datasets(
         [(origin, entry.folds, entry.result.test_groups) for origin, entry in zip(origins, entries, strict=True)]
     )
     is_private = any(entry.is_private for entry in entries)
     score, low, high = map(round_private if is_private else float, (bootstrap.value, *bootstrap.interval()))
-    first = entries[0]
     return SuiteEntry(
         method=first.method,
         score=score,

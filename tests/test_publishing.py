@@ -27,7 +27,8 @@ def private(source_inputs, tmp_path_factory):
 
 def with_labels(dataset, accuracy, method="m"):
     """Predict from the answer key, as a private test's own labels are hidden."""
-    return predicted(dataset, lambda _, *rest: noisy(accuracy)(dataset.answers.cells, *rest), method)
+    about = {"encoder": method, "readout": "standard", "parameters": 10**6}
+    return predicted(dataset, lambda _, *rest: noisy(accuracy)(dataset.answers.cells, *rest), method, about=about)
 
 
 def test_a_private_board_publishes_only_rounded_overall_figures(private, tmp_path):

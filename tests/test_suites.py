@@ -101,3 +101,21 @@ def test_a_suites_interval_pairs_shared_scenes_and_not_scenes_that_share_only_a_
     assert suite == pytest.approx(single)
     suite, single = margin_of_suite_and_of_one_dataset(built("mujoco", seed=1), built("mujoco-random"))
     assert suite == pytest.approx(single / np.sqrt(2), rel=0.1)
+
+
+def test_a_suite_does_not_average_two_checkpoints_of_one_name(built, dataset):
+    submissions = [
+        predicted(each, noisy(1), about={"weights_sha256": each.name}) for each in (built("mujoco"), dataset)
+    ]
+    with pytest.raises(compbench.CompbenchError, match="different weights on mujoco, shapes3d"):
+        compbench.rank(submissions, suites=[compbench.Suite("both", ("mujoco", "shapes3d"))])
+
+
+def test_a_suite_on_two_dataset_seeds_has_a_board_for_each(built, tmp_path):
+    about = {"encoder": "vit", "readout": "standard"}
+    submissions = [predicted(built("mujoco", **seed), noisy(0.8), about=about) for seed in ({}, {"seed": 1})]
+    ranking = compbench.rank(submissions, suites=[compbench.Suite("one", ("mujoco",))])
+    assert [(suite.name, suite.ranked[0].score) for suite in ranking.suites] == [
+        (f"one (seed {seed})", pytest.approx(compbench.score(submissions[seed]).score)) for seed in (0, 1)
+    ]
+    assert compbench.write_site(ranking, tmp_path).read_text("utf-8").count("vit scores highest") == 2
