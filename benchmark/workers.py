@@ -20,6 +20,8 @@ TASKS_AHEAD_PER_WORKER = 3
 GO_ON = "Run the same command again to go on from where it stopped."
 
 _THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
+# Otherwise glibc hands each image's buffers back to the system, and takes page faults on the next image.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 T = TypeVar("T")
 
@@ -70,7 +72,7 @@ def local_workers(count: int | None, *, gpus: Sequence[int] = (), long_tasks: bo
         raise CompbenchError(f"the number of workers must be at least 1, not {count}.")
     count = count or len(gpus) or loky.cpu_count()
     threads = max(1, loky.cpu_count() // count) if long_tasks else 1
-    environments = [dict.fromkeys(_THREAD_VARIABLES, str(threads)) for _ in range(count)]
+    environments = [dict.fromkeys(_THREAD_VARIABLES, str(threads)) | _KEEP_FREED_MEMORY for _ in range(count)]
     for number, environment in enumerate(environments if gpus else ()):
         environment["CUDA_VISIBLE_DEVICES"] = _cuda_device(gpus[number % len(gpus)])
     pool = _ProcessPool(environments)
