@@ -1,0 +1,159 @@
+"""Rendering a furnished room. Call `gl.choose_backend` first.
+
+One model with a pool of geoms serves every room. Nothing is simulated, so the geoms are posed directly, with
+matrices that also stretch them.
+"""
+
+from collections.abc import Iterator, Mapping
+from random import Random
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.images import Image, Regions
+from compbench.generators.sources.mujoco.furniture.parts import Solid
+from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, Pose, Viewpoint, shape_of
+from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, SIDE, WALLS
+from compbench.generators.sources.mujoco.room import Colour, Vector, towards
+from compbench.generators.sources.mujoco.view import View
+
+MAX_GEOMS = 400
+SHADOW_RADIUS, SHADOW_TEXELS_PER_PIXEL = 3.6, 2.5
+LIGHT_DISTANCE = 6.0
+WARMEST_TINT = np.array([0.08, 0.0, -0.12])
+AMBIENT, HEADLIGHT = 0.46, 0.24
+FIXED_COLOURS: dict[str, Colour] = {"foliage": (74, 128, 66), "glass": (52, 58, 68), "woodwork": (240, 238, 232)}
+
+_PLAIN = -1  # MuJoCo's id for no material, and for no mesh.
+_GEOM_TYPES: dict[Solid, mujoco.mjtGeom] = {
+    "box": mujoco.mjtGeom.mjGEOM_BOX,
+    "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER,
+    "ball": mujoco.mjtGeom.mjGEOM_ELLIPSOID,
+    "cushion": mujoco.mjtGeom.mjGEOM_MESH,
+    "cone": mujoco.mjtGeom.mjGEOM_MESH,
+}
+# The frames of a back, a left and a right wall. A texture lies across a box's z axis, so that axis faces the room.
+_BACK = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+_LEFT, _RIGHT = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]), np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]])
+
+
+class State(NamedTuple):
+    """How an object is shown in one frame."""
+
+    pose: Pose
+    colour: Colour
+
+
+class FurnitureRenderer:
+    def __init__(self, size: int) -> None:
+        self._model = _compile(size)
+        self._data = mujoco.MjData(self._model)
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_camlight(self._model, self._data)
+        self._view = View(self._model, size)
+        self._camera = mujoco.MjvCamera()
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        self._meshes = {self._model.mesh(number).name: number for number in range(self._model.nmesh)}
+
+    def render(
+        self, room: FurnishedRoom, states: Mapping[str, State], viewpoint: Viewpoint, supports: tuple[str, ...]
+    ) -> tuple[Image, Regions]:
+        """Draw the objects that have a state, and label the pixels of those that are supports."""
+        backdrop = end = self._pose_backdrop(room)
+        labels: dict[int, int] = {}
+        for name, state in states.items():
+            start, end = end, self._pose_piece(end, room.pieces[name], state)
+            labels |= dict.fromkeys(range(start, end), supports.index(name) + 1 if name in supports else 0)
+        self._model.geom_group[:end], self._model.geom_group[end:] = 0, mujoco.mjNGROUP - 1  # The last is not drawn.
+        self._pose_viewpoint(viewpoint)
+        geoms = self._view.show(self._data, self._camera)
+        for number in range(backdrop):
+            geoms[number].category = mujoco.mjtCatBit.mjCAT_DECOR  # It takes shadows and casts none.
+        return self._view.frame(), self._view.regions(labels)
+
+    def _pose_backdrop(self, room: FurnishedRoom) -> int:
+        model, data = self._model, self._data
+        for surface in (room.floor, room.wall):
+            model.material(surface.texture).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
+        boxes = list(_backdrop(room))
+        for number, (centre, frame, half_size, colour, texture) in enumerate(boxes):
+            model.geom_type[number], model.geom_size[number] = _GEOM_TYPES["box"], half_size
+            model.geom_matid[number] = model.material(texture).id if texture else _PLAIN
+            model.geom_rgba[number, :3] = np.array(colour) / 255
+            data.geom_xpos[number], data.geom_xmat[number] = centre, frame.ravel()
+        return len(boxes)
+
+    def _pose_piece(self, start: int, piece: Piece, state: State) -> int:
+        model, data, shape = self._model, self._data, shape_of(piece.category, piece.shape_seed)
+        rows = slice(start, start + len(shape.solids))
+        colours = FIXED_COLOURS | {"main": state.colour, "trim": piece.trim}
+        finish = model.material(piece.finish).id
+        model.geom_type[rows] = [_GEOM_TYPES[solid] for solid in shape.solids]
+        model.geom_dataid[rows] = [self._meshes.get(solid, _PLAIN) for solid in shape.solids]
+        model.geom_size[rows] = 1
+        model.geom_matid[rows] = [finish if material == "main" else _PLAIN for material in shape.materials]
+        model.geom_rgba[rows, :3] = np.array([colours[material] for material in shape.materials]) / 255
+        data.geom_xpos[rows] = state.pose.placed(shape.centres)
+        data.geom_xmat[rows] = (state.pose.matrix @ shape.axes).reshape(-1, 9)
+        return rows.stop
+
+    def _pose_viewpoint(self, viewpoint: Viewpoint) -> None:
+        model, data, camera, light = self._model, self._data, viewpoint.camera, viewpoint.light
+        model.cam_fovy[0], data.cam_xpos[0], data.cam_xmat[0] = camera.fov_deg, camera.position, camera.axes.ravel()
+        tint, to_light = 1 + viewpoint.warmth * WARMEST_TINT, towards(light.azimuth_deg, light.elevation_deg)
+        model.vis.headlight.ambient[:], model.light_diffuse[0] = AMBIENT * tint, light.strength * tint
+        data.light_xpos[0], data.light_xdir[0] = LIGHT_DISTANCE * to_light, -to_light
+
+
+def _backdrop(room: FurnishedRoom) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:
+    """Give the centre, frame, half size, colour and texture of each box of the empty room."""
+    left, right, back = room.walls
+    woodwork = FIXED_COLOURS["woodwork"]
+    yield (0, 0, -0.05), np.eye(3), (6, 6, 0.05), room.floor.colour, room.floor.texture
+    for (x, y), frame in (((0, back), _BACK), ((left, 0), _LEFT), ((right, 0), _RIGHT)):
+        yield (x, y, 2), frame, (6, 2, 0.01), room.wall.colour, room.wall.texture
+        yield (x, y, 0.06), frame, (6, 0.06, 0.04), woodwork, None
+    for each in room.hangings:
+        centre = each.x, back, 0.45 + each.height / 2
+        yield centre, _BACK, (each.width / 2, each.height / 2, 0.03), woodwork, None
+        yield centre, _BACK, (each.width / 2 - 0.06, each.height / 2 - 0.06, 0.04), each.colour, "plaster"
+
+
+def _compile(size: int) -> mujoco.MjModel:
+    spec = mujoco.MjSpec()
+    spec.stat.extent, spec.stat.center = 1, (0, 0, 0)
+    spec.visual.map.znear, spec.visual.map.zfar, spec.visual.map.shadowclip = 4, 24, SHADOW_RADIUS
+    quality = spec.visual.quality
+    quality.numslices, quality.numstacks, quality.numquads, quality.offsamples = 14, 4, 1, 4
+    quality.shadowsize = round(SHADOW_TEXELS_PER_PIXEL * size)
+    spec.visual.headlight.diffuse, spec.visual.headlight.specular = [HEADLIGHT] * 3, [0] * 3
+    spec.worldbody.add_camera()
+    spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, specular=[0] * 3)
+    for _ in range(MAX_GEOMS):
+        spec.worldbody.add_geom(size=[1, 1, 1], contype=0, conaffinity=0)
+    for name, make in (FLOORS | WALLS | FINISHES).items():
+        texels = (255 * make(Random(name))).clip(0, 255).astype(np.uint8)
+        is_finish = name in FINISHES
+        kind = mujoco.mjtTexture.mjTEXTURE_CUBE if is_finish else mujoco.mjtTexture.mjTEXTURE_2D
+        texture = spec.add_texture(name=name, type=kind, width=SIDE, height=SIDE, nchannel=3)
+        texture.data = texels.repeat(3).tobytes()
+        material = spec.add_material(name=name, texuniform=not is_finish, specular=0)
+        material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
+    spec.add_mesh(name="cushion", smoothnormal=True).make_supersphere(8, 0.3, 0.3)
+    spec.add_mesh(name="cone").make_cone(14, 0.6)
+    model = spec.compile()
+    for number in range(model.nmesh):
+        _undo_alignment(model, number)
+    return model
+
+
+def _undo_alignment(model: mujoco.MjModel, mesh: int) -> None:
+    """Put a mesh back in the frame that it was made in, as MuJoCo moves it to its axes of inertia."""
+    rotation = np.empty(9)
+    mujoco.mju_quat2Mat(rotation, model.mesh_quat[mesh])
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    normals = model.mesh_normal[model.mesh_normaladr[mesh] :][: model.mesh_normalnum[mesh]]
+    vertices[:] = vertices @ rotation.reshape(3, 3).T + model.mesh_pos[mesh]
+    normals[:] = normals @ rotation.reshape(3, 3).T

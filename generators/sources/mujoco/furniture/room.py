@@ -1,0 +1,208 @@
+"""The description of a furnished room, apart from its renderer. Lengths are in metres.
+
+Every object has two places, two sizes, two poses and two colours. A room starts from one of each, chosen by a fair
+coin, and an edit switches to the other. So an edited room is distributed exactly as a source room is, and neither
+image says anything about the label by itself.
+"""
+
+import colorsys
+import math
+from functools import lru_cache
+from random import Random
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.generators.sources.mujoco.furniture import placement
+from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS, pick
+from compbench.generators.sources.mujoco.furniture.parts import Assembly, assemble
+from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, WALLS
+from compbench.generators.sources.mujoco.room import Camera, Colour, Light, between, yaw_matrix
+
+DISTRACTORS_PER_ROOM = 2
+TURN_DEG = (66, 90)
+HUE_TURN_DEG = (75, 180)
+MIN_COLOUR_DISTANCE = 55  # In 8-bit RGB, between the floor and either colour of an object.
+SHIFT_TRIES = 60
+
+# Common in furniture: reds, browns and mustard, a few greens, teals and blues, plum and burgundy.
+_HUES_DEG = (2, 14, 26, 36, 46, 80, 140, 165, 185, 200, 212, 225, 320, 345)
+# Oak, walnut, birch, white paint, steel and charcoal.
+_TRIMS: tuple[Colour, ...] = (190, 145, 95), (105, 72, 50), (222, 196, 150), (235, 232, 225), (165, 168, 172), (62, 62, 66)
+
+Pair = tuple[float, float]
+
+
+class Piece(msgspec.Struct, frozen=True):
+    """One object. Of each pair of values, the first is how it starts and the second is what an edit makes of it."""
+
+    category: str
+    shape_seed: int
+    places: tuple[Pair, Pair]
+    sizes: Pair
+    yaws_deg: Pair
+    hues_deg: Pair
+    saturation: float
+    value: float
+    finish: str
+    trim: Colour
+
+    def colour(self, which: int = 0) -> Colour:
+        return _rgb(self.hues_deg[which], self.saturation, self.value)
+
+
+class Surface(msgspec.Struct, frozen=True):
+    texture: str
+    colour: Colour
+    repeat_metres: float
+
+
+class Hanging(msgspec.Struct, frozen=True):
+    """A picture or a window on the back wall."""
+
+    x: float
+    width: float
+    height: float
+    colour: Colour
+
+
+class Viewpoint(msgspec.Struct, frozen=True):
+    camera: Camera
+    light: Light
+    warmth: float
+    """The light's colour, from −1 for bluish to 1 for yellowish."""
+
+
+class FurnishedRoom(msgspec.Struct, frozen=True):
+    walls: tuple[float, float, float]
+    """The x of the left and the right wall, and the y of the back wall."""
+    floor: Surface
+    wall: Surface
+    hangings: tuple[Hanging, ...]
+    pieces: dict[str, Piece]
+    viewpoint: Viewpoint
+
+    @property
+    def places(self) -> placement.Places:
+        return np.array([piece.places for piece in self.pieces.values()])
+
+
+def draw_room(rng: Random) -> FurnishedRoom:
+    """Draw a room. Only an object's shape depends on its category."""
+    places = None
+    while places is None:
+        walls = -between(rng, 2.6, 3.4), between(rng, 2.6, 3.4), between(rng, 3.0, 3.4)
+        camera = Camera(between(rng, -18, 18), between(rng, 27, 34), between(rng, 10.8, 11.3), 21, (0, 0, 0.3))
+        places = placement.place_objects(rng, len(SUPPORTS) + DISTRACTORS_PER_ROOM, camera, walls)
+    floor, wall = _draw_floor(rng), _draw_wall(rng)
+    categories = [*SUPPORTS, *sorted(DISTRACTORS, key=lambda _: rng.random())[:DISTRACTORS_PER_ROOM]]
+    shuffled = sorted(places.tolist(), key=lambda _: rng.random())
+    pieces = {
+        category: _draw_piece(rng, category, own, camera, floor.colour)
+        for category, own in zip(categories, shuffled, strict=True)
+    }
+    hangings = tuple(
+        Hanging(between(rng, x - 0.3, x + 0.3), between(rng, 0.6, 1.3), between(rng, 0.6, 1.2), _draw_pale(rng, 0.5))
+        for x in (-2.0, 0.0, 2.0)
+        if rng.random() < 0.6
+    )
+    return FurnishedRoom(walls, floor, wall, hangings, pieces, _lit(rng, camera))
+
+
+def draw_shift(rng: Random, room: FurnishedRoom) -> Viewpoint:
+    """Draw another camera and light, from which every state of every object is still in view."""
+    camera, tried = room.viewpoint.camera, []
+    for _ in range(SHIFT_TRIES):
+        shifted = Camera(
+            round(camera.azimuth_deg + pick(rng, (-1, 1)) * rng.uniform(7, 15), 3),
+            round(camera.elevation_deg + rng.uniform(-3, 7), 3),
+            round(camera.distance * rng.uniform(1.0, 1.12), 3),
+            camera.fov_deg,
+            (between(rng, -0.25, 0.25), between(rng, -0.3, 0.3), camera.target[2]),
+        )
+        tried.append((round(placement.view_fault(room.places, shifted), 6), len(tried), shifted))
+        if tried[-1][0] <= placement.SHIFT_TOLERANCE:
+            break
+    return _lit(rng, min(tried)[2])
+
+
+@lru_cache(maxsize=32)
+def shape_of(category: str, shape_seed: int) -> Assembly:
+    """Build an object at size 1, in its own frame."""
+    build = (SUPPORTS | DISTRACTORS)[category]
+    return assemble(build(Random(shape_seed)), placement.RADIUS, placement.HEIGHT)
+
+
+class Pose(msgspec.Struct, frozen=True):
+    x: float
+    y: float
+    size: float
+    yaw_deg: float
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        return self.size * yaw_matrix(self.yaw_deg)
+
+    def placed(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Take points from the object's own frame to the room's."""
+        return points @ self.matrix.T + np.array([self.x, self.y, 0])
+
+
+def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: Camera, floor: Colour) -> Piece:
+    def either_way(first: float, second: float) -> Pair:
+        return pick(rng, [(first, second), (second, first)])
+
+    x, y = np.mean(places, axis=0) - camera.position[:2]
+    facing, turn = math.degrees(math.atan2(-x, y)) + rng.uniform(-8, 8), rng.uniform(*TURN_DEG)
+    first, second = pick(rng, [places, places[::-1]])
+    while True:
+        hues = round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1), round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1)
+        saturation, value = between(rng, 0.4, 0.62), between(rng, 0.55, 0.85)
+        contrast = min(math.dist(_rgb(hue, saturation, value), floor) for hue in hues)
+        if HUE_TURN_DEG[0] <= abs(hue_turn(*hues)) <= HUE_TURN_DEG[1] and contrast >= MIN_COLOUR_DISTANCE:
+            break
+    return Piece(
+        category,
+        int(rng.random() * 2**48),
+        ((first[0], first[1]), (second[0], second[1])),
+        either_way(between(rng, *placement.SMALL), between(rng, *placement.LARGE)),
+        either_way(round(facing - turn / 2, 1), round(facing + turn / 2, 1)),
+        hues,
+        saturation,
+        value,
+        pick(rng, list(FINISHES)),
+        pick(rng, _TRIMS),
+    )
+
+
+def hue_turn(first_deg: float, second_deg: float) -> float:
+    """Give the shorter way round from one hue to another."""
+    return round((second_deg - first_deg + 180) % 360 - 180, 1)
+
+
+def _draw_floor(rng: Random) -> Surface:
+    texture = pick(rng, list(FLOORS))
+    if texture in ("planks", "parquet"):
+        colour = _rgb(rng.uniform(24, 38), rng.uniform(0.25, 0.45), rng.uniform(0.65, 0.95))
+    else:
+        colour = _draw_pale(rng, 0.1)
+    return Surface(texture, colour, between(rng, 1.8, 2.8))
+
+
+def _draw_wall(rng: Random) -> Surface:
+    return Surface(pick(rng, list(WALLS)), _draw_pale(rng, 0.2), between(rng, 1.8, 2.8))
+
+
+def _draw_pale(rng: Random, max_saturation: float) -> Colour:
+    return _rgb(pick(rng, _HUES_DEG), rng.uniform(0.03, max_saturation), rng.uniform(0.75, 0.97))
+
+
+def _lit(rng: Random, camera: Camera) -> Viewpoint:
+    azimuth = round(camera.azimuth_deg + rng.uniform(-65, 65), 3)
+    return Viewpoint(camera, Light(azimuth, between(rng, 45, 68), between(rng, 0.34, 0.52)), between(rng, -1, 1))
+
+
+def _rgb(hue_deg: float, saturation: float, value: float) -> Colour:
+    red, green, blue = colorsys.hsv_to_rgb(hue_deg / 360 % 1, saturation, value)
+    return round(255 * red), round(255 * green), round(255 * blue)

@@ -1,0 +1,94 @@
+"""Procedural textures. Each is a square of brightnesses from 0 to 1 that tiles, and is tinted when it is drawn."""
+
+from collections.abc import Callable
+from functools import partial
+from random import Random
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+SIDE = 256
+
+Texture = NDArray[np.float32]
+
+_ROWS, _COLUMNS = np.indices((SIDE, SIDE))
+
+
+def _uniform(rng: Random, *shape: int) -> Texture:
+    return np.frombuffer(rng.randbytes(int(np.prod(shape))), np.uint8).reshape(shape).astype(np.float32) / 255
+
+
+def _noise(rng: Random, rows: int, columns: int) -> Texture:
+    """Make smooth noise with about this many bumps each way."""
+    tiled = cv2.resize(np.tile(_uniform(rng, rows, columns), (3, 3)), (3 * SIDE,) * 2, interpolation=cv2.INTER_CUBIC)
+    return np.asarray(tiled[SIDE:-SIDE, SIDE:-SIDE], np.float32).clip(0, 1)
+
+
+def _blocks(rng: Random, rows: int, columns: int, stagger: float, joint: float, variety: float) -> Texture:
+    """Lay blocks in rows, each row shifted by a share of a block, with joints of the given brightness."""
+    row, down = np.divmod(_ROWS, SIDE // rows)
+    column, along = np.divmod((_COLUMNS + (row * stagger * SIDE / columns).astype(int)) % SIDE, SIDE // columns)
+    shade = 0.92 - variety * _uniform(rng, rows, columns)[row, column]
+    return np.where((down < 2) | (along < 2), joint, shade).astype(np.float32)
+
+
+def wood(rng: Random) -> Texture:
+    return 0.7 + 0.2 * _noise(rng, 24, 2) + 0.1 * _noise(rng, 64, 4)
+
+
+def planks(rng: Random) -> Texture:
+    return _blocks(rng, 8, 1, 0.375, 0.6, 0.2) * (0.85 + 0.15 * _noise(rng, 64, 4)) * 1.08
+
+
+def parquet(rng: Random) -> Texture:
+    strips = _blocks(rng, 16, 4, 0, 0.68, 0.18) * (0.9 + 0.1 * _noise(rng, 64, 8)) * 1.08
+    return np.where((_ROWS * 4 // SIDE + _COLUMNS * 4 // SIDE) % 2, strips, strips.T)
+
+
+def tiles(rng: Random) -> Texture:
+    return _blocks(rng, 4, 4, 0, 0.62, 0.1) * (0.9 + 0.1 * _noise(rng, 12, 12)) * 1.08
+
+
+def checks(rng: Random) -> Texture:
+    dark = ((_ROWS * 4 // SIDE + _COLUMNS * 4 // SIDE) % 2).astype(np.float32)
+    return 0.93 - 0.18 * dark + 0.07 * _noise(rng, 12, 12)
+
+
+def bricks(rng: Random) -> Texture:
+    return _blocks(rng, 16, 4, 0.5, 1.0, 0.16) * (0.92 + 0.08 * _noise(rng, 32, 32))
+
+
+def stripes(rng: Random, count: int = 8) -> Texture:
+    dark = (_COLUMNS * 2 * count // SIDE % 2).astype(np.float32)
+    return 0.96 - 0.13 * dark + 0.04 * _noise(rng, 8, 8)
+
+
+def panels(rng: Random) -> Texture:
+    return _blocks(rng, 8, 1, 0, 0.72, 0.06).T * (0.94 + 0.06 * _noise(rng, 4, 48)) * 1.08
+
+
+def mottled(rng: Random, contrast: float) -> Texture:
+    return 1 - contrast * (0.6 * _noise(rng, 10, 10) + 0.4 * _noise(rng, 40, 40))
+
+
+Maker = Callable[[Random], Texture]
+FLOORS: dict[str, Maker] = {
+    "planks": planks,
+    "parquet": parquet,
+    "tiles": tiles,
+    "checks": checks,
+    "carpet": partial(mottled, contrast=0.25),
+}
+WALLS: dict[str, Maker] = {
+    "bricks": bricks,
+    "wallpaper": stripes,
+    "panels": panels,
+    "plaster": partial(mottled, contrast=0.12),
+}
+FINISHES: dict[str, Maker] = {
+    "grain": wood,
+    "weave": partial(mottled, contrast=0.3),
+    "pinstripe": partial(stripes, count=6),
+    "paint": partial(mottled, contrast=0.06),
+}
