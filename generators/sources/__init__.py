@@ -9,6 +9,7 @@ from compbench.generators.scene import Source
 SOURCES = {
     "mujoco": "compbench.generators.sources.mujoco:MujocoSource",
     "mujoco-objects": "compbench.generators.sources.mujoco:ObjectsSource",
+    "furniture": "compbench.generators.sources.mujoco.furniture:FurnitureSource",
     "mjcf": "compbench.generators.sources.mujoco.mjcf:MjcfSource",
     "shapes3d": "compbench.generators.sources.shapes3d:Shapes3dSource",
     "coco": "compbench.generators.sources.coco:CocoSource",

@@ -1,1 +1,89 @@
-"""Furnished rooms."""
+"""Rooms of procedurally built furniture, rendered with MuJoCo."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from typing import ClassVar
+
+import msgspec
+
+from compbench.benchmark.files import digest
+from compbench.generators.operations import Operation
+from compbench.generators.recipe import Recipe
+from compbench.generators.scene import Edit, Frame, Geometry, Input, Scene, Source, Supply, seeded
+from compbench.generators.sources.mujoco import scene_keys
+from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
+from compbench.generators.sources.mujoco.furniture.geometry import FurnitureGeometry
+from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, TintedViewpoint, draw_room, draw_shift
+from compbench.generators.sources.mujoco.gl import choose_backend
+
+
+class FurnitureSource(Source, frozen=True):
+    libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
+    has_objects: ClassVar[bool] = True
+    shift_type: ClassVar[type[msgspec.Struct] | None] = TintedViewpoint
+    min_region_share: ClassVar[float] = 0.003
+    filter_by_pixels: ClassVar[bool] = False
+    own_operations: ClassVar[Mapping[str, str]] = {
+        "recolour": "changes the hue of the object's main material by 75° or more",
+        "resize": "makes the object 1.4 to 1.5 times as large, or as much smaller",
+        "move": "slides the object 0.55 to 0.8 m along the floor, which is at least a ninth of the image's side",
+        "turn": "turns the object about the vertical axis by 66° to 90°, either way",
+    }
+
+    @classmethod
+    def geometry(cls, layout: bytes, size: int) -> Geometry:
+        return FurnitureGeometry(msgspec.json.decode(layout, type=FurnishedRoom), size)
+
+    def supports(self) -> tuple[str, ...]:
+        return tuple(SUPPORTS)
+
+    def distractors(self) -> tuple[str, ...]:
+        return tuple(DISTRACTORS)
+
+    def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
+        return None if operation.pointwise else "of the furniture's materials, only the colours can change"
+
+    def open(self, recipe: Recipe, given: Input) -> Supply:
+        rooms = (_Room(key, recipe) for key in scene_keys(recipe, "room", 2))
+        return Supply("furnished rooms drawn at random and rendered with MuJoCo", rooms, "furniture", is_drawn=True)
+
+
+@dataclass(frozen=True)
+class _Room:
+    """A candidate scene, and the stage that renders it."""
+
+    key: str
+    recipe: Recipe
+
+    @cached_property
+    def room(self) -> FurnishedRoom:
+        return draw_room(seeded(self.recipe.seed, "furniture", self.key))
+
+    def digest(self) -> str:
+        return digest(self.room)
+
+    def load(self) -> Scene:
+        driver = choose_backend()
+        return Scene(
+            *self.render((), None),
+            group=self.key,
+            license="CC BY 4.0",
+            details={"layout": msgspec.to_builtins(self.room)},
+            stage=self,
+            geometry=FurnitureGeometry(self.room, self.recipe.size),
+            versions={"gl": driver},
+            own_operations={name: piece.operations for name, piece in self.room.pieces.items()},
+        )
+
+    def render(self, edits: Sequence[Edit], shift: TintedViewpoint | None) -> Frame:
+        # Imported only now, as MuJoCo opens a GL back end when it is imported.
+        from compbench.generators.sources.mujoco.furniture.renderer import FurnitureRenderer
+        from compbench.generators.sources.mujoco.view import kept
+
+        renderer = kept((FurnitureRenderer, self.recipe.size), lambda: FurnitureRenderer(self.recipe.size))
+        return renderer.render(self.room, edits, shift or self.room.viewpoint, self.recipe.regions)
+
+    def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> TintedViewpoint:
+        return draw_shift(rng, self.room)

@@ -4,20 +4,20 @@ One model with a pool of geoms serves every room. Nothing is simulated, so the g
 matrices that also stretch them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from random import Random
-from typing import NamedTuple
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Image, Regions
+from compbench.generators.scene import Edit, Frame
+from compbench.generators.sources.mujoco.furniture.geometry import Placed
 from compbench.generators.sources.mujoco.furniture.parts import Solid
-from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, Pose, Viewpoint, shape_of
+from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, TintedViewpoint
 from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, SIDE, WALLS
 from compbench.generators.sources.mujoco.room import Colour, Vector, towards
-from compbench.generators.sources.mujoco.view import View
+from compbench.generators.sources.mujoco.view import View, edited_colours
 
 MAX_GEOMS = 400
 SHADOW_RADIUS, SHADOW_TEXELS_PER_PIXEL = 3.6, 2.5
@@ -39,13 +39,6 @@ _BACK = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 _LEFT, _RIGHT = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]), np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]])
 
 
-class State(NamedTuple):
-    """How an object is shown in one frame."""
-
-    pose: Pose
-    colour: Colour
-
-
 class FurnitureRenderer:
     def __init__(self, size: int) -> None:
         self._model = _compile(size)
@@ -58,20 +51,21 @@ class FurnitureRenderer:
         self._meshes = {self._model.mesh(number).name: number for number in range(self._model.nmesh)}
 
     def render(
-        self, room: FurnishedRoom, states: Mapping[str, State], viewpoint: Viewpoint, supports: tuple[str, ...]
-    ) -> tuple[Image, Regions]:
-        """Draw the objects that have a state, and label the pixels of those that are supports."""
+        self, room: FurnishedRoom, edits: Sequence[Edit], viewpoint: TintedViewpoint, regions: Sequence[str]
+    ) -> Frame:
+        """Draw the room after some edits, and label the pixels of the objects that `regions` names."""
         backdrop = end = self._pose_backdrop(room)
         labels: dict[int, int] = {}
-        for name, state in states.items():
-            start, end = end, self._pose_piece(end, room.pieces[name], state)
-            labels |= dict.fromkeys(range(start, end), supports.index(name) + 1 if name in supports else 0)
+        for name, piece in room.pieces.items():
+            if placed := Placed.after(piece, edits):
+                start, end = end, self._pose_piece(end, piece, placed, _colour_after(piece, edits))
+                labels |= dict.fromkeys(range(start, end), regions.index(name) + 1 if name in regions else 0)
         self._model.geom_group[:end], self._model.geom_group[end:] = 0, mujoco.mjNGROUP - 1  # The last is not drawn.
         self._pose_viewpoint(viewpoint)
         geoms = self._view.show(self._data, self._camera)
         for number in range(backdrop):
             geoms[number].category = mujoco.mjtCatBit.mjCAT_DECOR  # It takes shadows and casts none.
-        return self._view.frame(), self._view.regions(labels)
+        return Frame(self._view.frame(), self._view.regions(labels))
 
     def _pose_backdrop(self, room: FurnishedRoom) -> int:
         model, data = self._model, self._data
@@ -85,26 +79,35 @@ class FurnitureRenderer:
             data.geom_xpos[number], data.geom_xmat[number] = centre, frame.ravel()
         return len(boxes)
 
-    def _pose_piece(self, start: int, piece: Piece, state: State) -> int:
-        model, data, shape = self._model, self._data, shape_of(piece.category, piece.shape_seed)
+    def _pose_piece(self, start: int, piece: Piece, placed: Placed, colour: Colour) -> int:
+        model, data, shape = self._model, self._data, placed.shape
         rows = slice(start, start + len(shape.solids))
-        colours = FIXED_COLOURS | {"main": state.colour, "trim": piece.trim}
+        colours = FIXED_COLOURS | {"main": colour, "trim": piece.trim}
         finish = model.material(piece.finish).id
         model.geom_type[rows] = [_GEOM_TYPES[solid] for solid in shape.solids]
         model.geom_dataid[rows] = [self._meshes.get(solid, _PLAIN) for solid in shape.solids]
         model.geom_size[rows] = 1
         model.geom_matid[rows] = [finish if material == "main" else _PLAIN for material in shape.materials]
         model.geom_rgba[rows, :3] = np.array([colours[material] for material in shape.materials]) / 255
-        data.geom_xpos[rows] = state.pose.placed(shape.centres)
-        data.geom_xmat[rows] = (state.pose.matrix @ shape.axes).reshape(-1, 9)
+        data.geom_xpos[rows] = placed.to_room(shape.centres)
+        data.geom_xmat[rows] = (placed.matrix @ shape.axes).reshape(-1, 9)
         return rows.stop
 
-    def _pose_viewpoint(self, viewpoint: Viewpoint) -> None:
+    def _pose_viewpoint(self, viewpoint: TintedViewpoint) -> None:
         model, data, camera, light = self._model, self._data, viewpoint.camera, viewpoint.light
         model.cam_fovy[0], data.cam_xpos[0], data.cam_xmat[0] = camera.fov_deg, camera.position, camera.axes.ravel()
         tint, to_light = 1 + viewpoint.warmth * WARMEST_TINT, towards(light.azimuth_deg, light.elevation_deg)
         model.vis.headlight.ambient[:], model.light_diffuse[0] = AMBIENT * tint, light.strength * tint
         data.light_xpos[0], data.light_xdir[0] = LIGHT_DISTANCE * to_light, -to_light
+
+
+def _colour_after(piece: Piece, edits: Sequence[Edit]) -> Colour:
+    colour = np.array(piece.colour)
+    for edit in edits:
+        if edit.region == piece.category and edit.kind == "material":
+            colour = edited_colours(colour.astype(np.float32), edit.operation)
+    red, green, blue = colour.tolist()
+    return red, green, blue
 
 
 def _backdrop(room: FurnishedRoom) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:

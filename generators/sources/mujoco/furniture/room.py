@@ -7,22 +7,20 @@ image says anything about the label by itself.
 
 import colorsys
 import math
-from functools import lru_cache
 from random import Random
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from compbench.generators.operations import Hue, Move, Operation, Resize, Turn
 from compbench.generators.sources.mujoco.furniture import placement
 from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS, pick
-from compbench.generators.sources.mujoco.furniture.parts import Assembly, assemble
 from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, WALLS
-from compbench.generators.sources.mujoco.room import Camera, Colour, Light, between, yaw_matrix
+from compbench.generators.sources.mujoco.room import Camera, Colour, Light, Viewpoint, between
 
 DISTRACTORS_PER_ROOM = 2
 TURN_DEG = (66, 90)
-HUE_TURN_DEG = (75, 180)
+MIN_HUE_TURN_DEG = 75
 MIN_COLOUR_DISTANCE = 55  # In 8-bit RGB, between the floor and either colour of an object.
 SHIFT_TRIES = 60
 
@@ -48,8 +46,20 @@ class Piece(msgspec.Struct, frozen=True):
     finish: str
     trim: Colour
 
-    def colour(self, which: int = 0) -> Colour:
-        return _rgb(self.hues_deg[which], self.saturation, self.value)
+    @property
+    def colour(self) -> Colour:
+        return _rgb(self.hues_deg[0], self.saturation, self.value)
+
+    @property
+    def operations(self) -> dict[str, Operation]:
+        """The edits that switch the object to its second colour, size, place and pose."""
+        x, y = np.subtract(self.places[1], self.places[0]).tolist()
+        return {
+            "recolour": Hue(_hue_turn(*self.hues_deg)),
+            "resize": Resize(round(self.sizes[1] / self.sizes[0], 4)),
+            "move": Move(round(math.hypot(x, y), 4), round(math.degrees(math.atan2(y, x)) % 360, 2)),
+            "turn": Turn(round(self.yaws_deg[1] - self.yaws_deg[0], 1)),
+        }
 
 
 class Surface(msgspec.Struct, frozen=True):
@@ -67,9 +77,7 @@ class Hanging(msgspec.Struct, frozen=True):
     colour: Colour
 
 
-class Viewpoint(msgspec.Struct, frozen=True):
-    camera: Camera
-    light: Light
+class TintedViewpoint(Viewpoint, frozen=True):
     warmth: float
     """The light's colour, from −1 for bluish to 1 for yellowish."""
 
@@ -81,7 +89,7 @@ class FurnishedRoom(msgspec.Struct, frozen=True):
     wall: Surface
     hangings: tuple[Hanging, ...]
     pieces: dict[str, Piece]
-    viewpoint: Viewpoint
+    viewpoint: TintedViewpoint
 
     @property
     def places(self) -> placement.Places:
@@ -110,7 +118,7 @@ def draw_room(rng: Random) -> FurnishedRoom:
     return FurnishedRoom(walls, floor, wall, hangings, pieces, _lit(rng, camera))
 
 
-def draw_shift(rng: Random, room: FurnishedRoom) -> Viewpoint:
+def draw_shift(rng: Random, room: FurnishedRoom) -> TintedViewpoint:
     """Draw another camera and light, from which every state of every object is still in view."""
     camera, tried = room.viewpoint.camera, []
     for _ in range(SHIFT_TRIES):
@@ -127,28 +135,6 @@ def draw_shift(rng: Random, room: FurnishedRoom) -> Viewpoint:
     return _lit(rng, min(tried)[2])
 
 
-@lru_cache(maxsize=32)
-def shape_of(category: str, shape_seed: int) -> Assembly:
-    """Build an object at size 1, in its own frame."""
-    build = (SUPPORTS | DISTRACTORS)[category]
-    return assemble(build(Random(shape_seed)), placement.RADIUS, placement.HEIGHT)
-
-
-class Pose(msgspec.Struct, frozen=True):
-    x: float
-    y: float
-    size: float
-    yaw_deg: float
-
-    @property
-    def matrix(self) -> NDArray[np.float64]:
-        return self.size * yaw_matrix(self.yaw_deg)
-
-    def placed(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Take points from the object's own frame to the room's."""
-        return points @ self.matrix.T + np.array([self.x, self.y, 0])
-
-
 def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: Camera, floor: Colour) -> Piece:
     def either_way(first: float, second: float) -> Pair:
         return pick(rng, [(first, second), (second, first)])
@@ -160,7 +146,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
         hues = round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1), round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1)
         saturation, value = between(rng, 0.4, 0.62), between(rng, 0.55, 0.85)
         contrast = min(math.dist(_rgb(hue, saturation, value), floor) for hue in hues)
-        if HUE_TURN_DEG[0] <= abs(hue_turn(*hues)) <= HUE_TURN_DEG[1] and contrast >= MIN_COLOUR_DISTANCE:
+        if abs(_hue_turn(*hues)) >= MIN_HUE_TURN_DEG and contrast >= MIN_COLOUR_DISTANCE:
             break
     return Piece(
         category,
@@ -176,7 +162,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
     )
 
 
-def hue_turn(first_deg: float, second_deg: float) -> float:
+def _hue_turn(first_deg: float, second_deg: float) -> float:
     """Give the shorter way round from one hue to another."""
     return round((second_deg - first_deg + 180) % 360 - 180, 1)
 
@@ -198,9 +184,10 @@ def _draw_pale(rng: Random, max_saturation: float) -> Colour:
     return _rgb(pick(rng, _HUES_DEG), rng.uniform(0.03, max_saturation), rng.uniform(0.75, 0.97))
 
 
-def _lit(rng: Random, camera: Camera) -> Viewpoint:
+def _lit(rng: Random, camera: Camera) -> TintedViewpoint:
     azimuth = round(camera.azimuth_deg + rng.uniform(-65, 65), 3)
-    return Viewpoint(camera, Light(azimuth, between(rng, 45, 68), between(rng, 0.34, 0.52)), between(rng, -1, 1))
+    light = Light(azimuth, between(rng, 45, 68), between(rng, 0.34, 0.52))
+    return TintedViewpoint(camera, light, between(rng, -1, 1))
 
 
 def _rgb(hue_deg: float, saturation: float, value: float) -> Colour:

@@ -1,0 +1,104 @@
+"""Where the objects of a furnished room are, computed from its description and not from rendered pixels."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from random import Random
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from compbench.benchmark.images import Outline
+from compbench.generators.operations import Rearrangement
+from compbench.generators.operations.rearrangements import Transform
+from compbench.generators.scene import Edit
+from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
+from compbench.generators.sources.mujoco.furniture.parts import Assembly, assemble
+from compbench.generators.sources.mujoco.furniture.placement import HEIGHT, RADIUS
+from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, TintedViewpoint
+from compbench.generators.sources.mujoco.room import towards, yaw_matrix
+
+MIN_SHARE_IN_VIEW = 0.75
+ROUNDING_METRES = 0.001
+
+_SCREEN = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
+
+
+class Placed(NamedTuple):
+    """An object's shape, and how it stands in the room."""
+
+    shape: Assembly
+    position: tuple[float, float]
+    size: float
+    matrix: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, piece: Piece, change: Rearrangement | None) -> Self | None:
+        """Place an object after a change, or give None if the change removes it."""
+        x, y, scale, yaw_deg = change.transform if change else Transform()
+        size, position = scale * piece.sizes[0], (piece.places[0][0] + x, piece.places[0][1] + y)
+        matrix = size * yaw_matrix(piece.yaws_deg[0] + yaw_deg)
+        return cls(_shape(piece.category, piece.shape_seed), position, size, matrix) if scale else None
+
+    @classmethod
+    def after(cls, piece: Piece, edits: Sequence[Edit]) -> Self | None:
+        """Place an object after the one of these edits that concerns it, if any does."""
+        return cls.of(piece, next((edit.rearrangement for edit in edits if edit.region == piece.category), None))
+
+    def to_room(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Take points from the object's own frame to the room's."""
+        return points @ self.matrix.T + np.array([*self.position, 0])
+
+
+@dataclass(frozen=True)
+class FurnitureGeometry:
+    room: FurnishedRoom
+    size: int
+    is_convex = False
+
+    @property
+    def objects(self) -> Sequence[str]:
+        return tuple(self.room.pieces)
+
+    def allows(self, edits: Sequence[Edit], shift: TintedViewpoint | None = None) -> bool:
+        present = [placed for piece in self.room.pieces.values() if (placed := Placed.after(piece, edits))]
+        are_apart = all(
+            math.dist(one.position, other.position) + ROUNDING_METRES >= RADIUS * (one.size + other.size)
+            for one, other in itertools.combinations(present, 2)
+        )
+        camera = (shift or self.room.viewpoint).camera
+        return are_apart and all(
+            _share_in_view(camera.project(each.to_room(each.shape.hull))) >= MIN_SHARE_IN_VIEW for each in present
+        )
+
+    def outline(
+        self,
+        name: str,
+        change: Rearrangement | None = None,
+        shift: TintedViewpoint | None = None,
+        *,
+        shadow: bool = False,
+    ) -> Outline:
+        if not (placed := Placed.of(self.room.pieces[name], change)):
+            return []
+        viewpoint, points = shift or self.room.viewpoint, placed.to_room(placed.shape.hull)
+        if shadow:
+            to_light = towards(viewpoint.light.azimuth_deg, viewpoint.light.elevation_deg)
+            points = np.vstack([points, points - points[:, 2:] * to_light / to_light[2]])
+        return viewpoint.camera.outline(points, self.size)
+
+
+@lru_cache(maxsize=32)
+def _shape(category: str, shape_seed: int) -> Assembly:
+    return assemble((SUPPORTS | DISTRACTORS)[category](Random(shape_seed)), RADIUS, HEIGHT)
+
+
+def _share_in_view(on_screen: NDArray[np.float64]) -> float:
+    if np.abs(on_screen).max() <= 1:
+        return 1.0
+    hull = cv2.convexHull(on_screen.astype(np.float32))
+    return cv2.intersectConvexConvex(hull, _SCREEN)[0] / cv2.contourArea(hull)
