@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from compbench.generators.sources.mujoco.room import Vector
 
 Solid = Literal["box", "cushion", "cylinder", "cone", "ball"]
-Material = Literal["main", "trim", "foliage", "glass"]
-"""Each object has its own main and trim colours. Recolouring changes the main one."""
+Material = Literal["main", "trim", "accent", "foliage", "glass"]
+"""Each object has its own main, trim and accent colours. Recolouring changes the main one."""
 
 _CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _SIDE = math.tan(math.pi / 8)

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from compbench.generators.scene import Edit, Frame
 from compbench.generators.sources.mujoco.furniture.geometry import Placed
 from compbench.generators.sources.mujoco.furniture.parts import Solid
-from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, TintedViewpoint
-from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, SIDE, WALLS
-from compbench.generators.sources.mujoco.room import Colour, Vector, towards
+from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, Rug, TintedViewpoint
+from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, SIDE, WALLS, rug, wood
+from compbench.generators.sources.mujoco.room import Camera, Colour, Vector, towards, yaw_matrix
 from compbench.generators.sources.mujoco.view import View, edited_colours
 
 MAX_GEOMS = 400
@@ -49,12 +49,13 @@ class FurnitureRenderer:
         self._camera = mujoco.MjvCamera()
         self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
         self._meshes = {self._model.mesh(number).name: number for number in range(self._model.nmesh)}
+        self._rug: Rug | None = None
 
     def render(
         self, room: FurnishedRoom, edits: Sequence[Edit], viewpoint: TintedViewpoint, regions: Sequence[str]
     ) -> Frame:
         """Draw the room after some edits, and label the pixels of the objects that `regions` names."""
-        backdrop = end = self._pose_backdrop(room)
+        backdrop = end = self._pose_backdrop(room, viewpoint.camera)
         labels: dict[int, int] = {}
         for name, piece in room.pieces.items():
             if placed := Placed.after(piece, edits):
@@ -67,11 +68,14 @@ class FurnitureRenderer:
             geoms[number].category = mujoco.mjtCatBit.mjCAT_DECOR  # It takes shadows and casts none.
         return Frame(self._view.frame(), self._view.regions(labels))
 
-    def _pose_backdrop(self, room: FurnishedRoom) -> int:
+    def _pose_backdrop(self, room: FurnishedRoom, camera: Camera) -> int:
         model, data = self._model, self._data
         for surface in (room.floor, room.wall):
             model.material(surface.texture).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
-        boxes = list(_backdrop(room))
+        if self._rug != room.rug:
+            self._rug = room.rug
+            self._view.upload(model.texture("rug").id, rug(room.rug.pattern, room.rug.pattern_seed, room.rug.colours))
+        boxes = list(_backdrop(room, camera))
         for number, (centre, frame, half_size, colour, texture) in enumerate(boxes):
             model.geom_type[number], model.geom_size[number] = _GEOM_TYPES["box"], half_size
             model.geom_matid[number] = model.material(texture).id if texture else _PLAIN
@@ -82,7 +86,7 @@ class FurnitureRenderer:
     def _pose_piece(self, start: int, piece: Piece, placed: Placed, colour: Colour) -> int:
         model, data, shape = self._model, self._data, placed.shape
         rows = slice(start, start + len(shape.solids))
-        colours = FIXED_COLOURS | {"main": colour, "trim": piece.trim}
+        colours = FIXED_COLOURS | {"main": colour, "trim": piece.trim, "accent": piece.accent}
         finish = model.material(piece.finish).id
         model.geom_type[rows] = [_GEOM_TYPES[solid] for solid in shape.solids]
         model.geom_dataid[rows] = [self._meshes.get(solid, _PLAIN) for solid in shape.solids]
@@ -110,14 +114,17 @@ def _colour_after(piece: Piece, edits: Sequence[Edit]) -> Colour:
     return red, green, blue
 
 
-def _backdrop(room: FurnishedRoom) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:
+def _backdrop(room: FurnishedRoom, camera: Camera) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:
     """Give the centre, frame, half size, colour and texture of each box of the empty room."""
     left, right, back = room.walls
     woodwork = FIXED_COLOURS["woodwork"]
-    yield (0, 0, -0.05), np.eye(3), (6, 6, 0.05), room.floor.colour, room.floor.texture
+    yield (*room.rug.centre, -0.005), yaw_matrix(room.rug.yaw_deg), (*room.rug.half_size, 0.005), (255, 255, 255), "rug"
+    yield (0, 0, -0.015), np.eye(3), (9, 9, 0.005), room.floor.colour, room.floor.texture
     for (x, y), frame in (((0, back), _BACK), ((left, 0), _LEFT), ((right, 0), _RIGHT)):
-        yield (x, y, 2), frame, (6, 2, 0.01), room.wall.colour, room.wall.texture
-        yield (x, y, 0.06), frame, (6, 0.06, 0.04), woodwork, None
+        if (camera.position - (x, y, 0)) @ frame[:, 2] < 0:  # As on a stage, a wall that the camera is behind is left out.
+            continue
+        yield (x, y, 2), frame, (9, 2, 0.01), room.wall.colour, room.wall.texture
+        yield (x, y, 0.06), frame, (9, 0.06, 0.04), woodwork, None
     for each in room.hangings:
         centre = each.x, back, 0.45 + each.height / 2
         yield centre, _BACK, (each.width / 2, each.height / 2, 0.03), woodwork, None
@@ -136,13 +143,13 @@ def _compile(size: int) -> mujoco.MjModel:
     spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, specular=[0] * 3)
     for _ in range(MAX_GEOMS):
         spec.worldbody.add_geom(size=[1, 1, 1], contype=0, conaffinity=0)
-    for name, make in (FLOORS | WALLS | FINISHES).items():
+    for name, make in (FLOORS | WALLS | FINISHES | {"rug": wood}).items():
         texels = (255 * make(Random(name))).clip(0, 255).astype(np.uint8)
         is_finish = name in FINISHES
         kind = mujoco.mjtTexture.mjTEXTURE_CUBE if is_finish else mujoco.mjtTexture.mjTEXTURE_2D
         texture = spec.add_texture(name=name, type=kind, width=SIDE, height=SIDE, nchannel=3)
         texture.data = texels.repeat(3).tobytes()
-        material = spec.add_material(name=name, texuniform=not is_finish, specular=0)
+        material = spec.add_material(name=name, texuniform=name in FLOORS | WALLS, specular=0)
         material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
     spec.add_mesh(name="cushion", smoothnormal=True).make_supersphere(8, 0.3, 0.3)
     spec.add_mesh(name="cone").make_cone(14, 0.6)

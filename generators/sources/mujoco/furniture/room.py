@@ -15,11 +15,12 @@ import numpy as np
 from compbench.generators.operations import Hue, Move, Operation, Resize, Turn
 from compbench.generators.sources.mujoco.furniture import placement
 from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS, pick
-from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, WALLS
+from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, RUGS, WALLS
 from compbench.generators.sources.mujoco.room import Camera, Colour, Light, Viewpoint, between
 
 DISTRACTORS_PER_ROOM = 2
-TURN_DEG = (66, 90)
+TURN_DEG = (66, 100)
+MAX_SKEW_DEG = 30  # Between the camera and the middle of an object's two poses.
 MIN_HUE_TURN_DEG = 75
 MIN_COLOUR_DISTANCE = 55  # In 8-bit RGB, between the floor and either colour of an object.
 SHIFT_TRIES = 60
@@ -45,6 +46,7 @@ class Piece(msgspec.Struct, frozen=True):
     value: float
     finish: str
     trim: Colour
+    accent: Colour
 
     @property
     def colour(self) -> Colour:
@@ -68,6 +70,15 @@ class Surface(msgspec.Struct, frozen=True):
     repeat_metres: float
 
 
+class Rug(msgspec.Struct, frozen=True):
+    centre: Pair
+    half_size: Pair
+    yaw_deg: float
+    pattern: str
+    pattern_seed: int
+    colours: tuple[Colour, ...]
+
+
 class Hanging(msgspec.Struct, frozen=True):
     """A picture or a window on the back wall."""
 
@@ -87,6 +98,7 @@ class FurnishedRoom(msgspec.Struct, frozen=True):
     """The x of the left and the right wall, and the y of the back wall."""
     floor: Surface
     wall: Surface
+    rug: Rug
     hangings: tuple[Hanging, ...]
     pieces: dict[str, Piece]
     viewpoint: TintedViewpoint
@@ -101,7 +113,7 @@ def draw_room(rng: Random) -> FurnishedRoom:
     places = None
     while places is None:
         walls = -between(rng, 2.6, 3.4), between(rng, 2.6, 3.4), between(rng, 3.0, 3.4)
-        camera = Camera(between(rng, -18, 18), between(rng, 27, 34), between(rng, 10.8, 11.3), 21, (0, 0, 0.3))
+        camera = Camera(between(rng, -18, 18), between(rng, 24, 38), between(rng, 10.8, 11.3), 21, (0, 0, 0.3))
         places = placement.place_objects(rng, len(SUPPORTS) + DISTRACTORS_PER_ROOM, camera, walls)
     floor, wall = _draw_floor(rng), _draw_wall(rng)
     categories = [*SUPPORTS, *sorted(DISTRACTORS, key=lambda _: rng.random())[:DISTRACTORS_PER_ROOM]]
@@ -115,7 +127,7 @@ def draw_room(rng: Random) -> FurnishedRoom:
         for x in (-2.0, 0.0, 2.0)
         if rng.random() < 0.6
     )
-    return FurnishedRoom(walls, floor, wall, hangings, pieces, _lit(rng, camera))
+    return FurnishedRoom(walls, floor, wall, _draw_rug(rng), hangings, pieces, _lit(rng, camera))
 
 
 def draw_shift(rng: Random, room: FurnishedRoom) -> TintedViewpoint:
@@ -123,7 +135,7 @@ def draw_shift(rng: Random, room: FurnishedRoom) -> TintedViewpoint:
     camera, tried = room.viewpoint.camera, []
     for _ in range(SHIFT_TRIES):
         shifted = Camera(
-            round(camera.azimuth_deg + pick(rng, (-1, 1)) * rng.uniform(7, 15), 3),
+            round(camera.azimuth_deg + pick(rng, (-1, 1)) * rng.uniform(9, 18), 3),
             round(camera.elevation_deg + rng.uniform(-3, 7), 3),
             round(camera.distance * rng.uniform(1.0, 1.12), 3),
             camera.fov_deg,
@@ -140,7 +152,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
         return pick(rng, [(first, second), (second, first)])
 
     x, y = np.mean(places, axis=0) - camera.position[:2]
-    facing, turn = math.degrees(math.atan2(-x, y)) + rng.uniform(-8, 8), rng.uniform(*TURN_DEG)
+    facing, turn = math.degrees(math.atan2(-x, y)) + rng.uniform(-MAX_SKEW_DEG, MAX_SKEW_DEG), rng.uniform(*TURN_DEG)
     first, second = pick(rng, [places, places[::-1]])
     while True:
         hues = round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1), round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1)
@@ -159,6 +171,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
         value,
         pick(rng, list(FINISHES)),
         pick(rng, _TRIMS),
+        _rgb(pick(rng, _HUES_DEG), rng.uniform(0.1, 0.7), rng.uniform(0.6, 0.95)),
     )
 
 
@@ -174,6 +187,19 @@ def _draw_floor(rng: Random) -> Surface:
     else:
         colour = _draw_pale(rng, 0.1)
     return Surface(texture, colour, between(rng, 1.8, 2.8))
+
+
+def _draw_rug(rng: Random) -> Rug:
+    """It lies under most of the objects, and is lighter than they are, so that they stand out to the eye."""
+    colours = (_rgb(pick(rng, _HUES_DEG), rng.uniform(0.1, 0.42), rng.uniform(0.72, 0.95)) for _ in range(3))
+    return Rug(
+        (between(rng, -0.3, 0.3), between(rng, -0.5, 0.1)),
+        (between(rng, 1.6, 2.1), between(rng, 2.0, 2.5)),
+        between(rng, -10, 10),
+        pick(rng, list(RUGS)),
+        int(rng.random() * 2**48),
+        tuple(colours),
+    )
 
 
 def _draw_wall(rng: Random) -> Surface:

@@ -1,12 +1,15 @@
 """Procedural textures. Each is a square of brightnesses from 0 to 1 that tiles, and is tinted when it is drawn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from random import Random
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from compbench.benchmark.images import Image
+from compbench.generators.sources.mujoco.room import Colour
 
 SIDE = 256
 
@@ -34,7 +37,7 @@ def _blocks(rng: Random, rows: int, columns: int, stagger: float, joint: float, 
 
 
 def wood(rng: Random) -> Texture:
-    return 0.7 + 0.2 * _noise(rng, 24, 2) + 0.1 * _noise(rng, 64, 4)
+    return 0.55 + 0.35 * _noise(rng, 12, 2) + 0.1 * _noise(rng, 48, 4)
 
 
 def planks(rng: Random) -> Texture:
@@ -59,9 +62,9 @@ def bricks(rng: Random) -> Texture:
     return _blocks(rng, 16, 4, 0.5, 1.0, 0.16) * (0.92 + 0.08 * _noise(rng, 32, 32))
 
 
-def stripes(rng: Random, count: int = 8) -> Texture:
+def stripes(rng: Random, count: int = 8, contrast: float = 0.13) -> Texture:
     dark = (_COLUMNS * 2 * count // SIDE % 2).astype(np.float32)
-    return 0.96 - 0.13 * dark + 0.04 * _noise(rng, 8, 8)
+    return 0.96 - contrast * dark + 0.04 * _noise(rng, 8, 8)
 
 
 def panels(rng: Random) -> Texture:
@@ -70,6 +73,31 @@ def panels(rng: Random) -> Texture:
 
 def mottled(rng: Random, contrast: float) -> Texture:
     return 1 - contrast * (0.6 * _noise(rng, 10, 10) + 0.4 * _noise(rng, 40, 40))
+
+
+def plaid(rng: Random) -> Texture:
+    bands = stripes(rng, 3, 0.28)
+    return bands * bands.T
+
+
+def blotches(rng: Random) -> Texture:
+    return 0.6 + 0.4 * (12 * (_noise(rng, 6, 6) - 0.45)).clip(0, 1)
+
+
+def _frames(rng: Random) -> Texture:
+    return np.maximum(np.abs(_ROWS - SIDE / 2), np.abs(_COLUMNS - SIDE / 2)).astype(np.float32) / (SIDE / 2)
+
+
+def _diamonds(rng: Random) -> Texture:
+    period = SIDE // 3
+    return (np.abs(_ROWS % period - period / 2) + np.abs(_COLUMNS % period - period / 2)).astype(np.float32) / period
+
+
+def rug(pattern: str, seed: int, colours: Sequence[Colour]) -> Image:
+    """Paint a pattern's levels in turn with a few colours. Unlike the other textures, it is not tinted."""
+    rng = Random(seed)
+    levels = (RUGS[pattern](rng) * 2 * len(colours)).astype(np.intp) % len(colours)
+    return np.array(colours, np.uint8)[levels]
 
 
 Maker = Callable[[Random], Texture]
@@ -86,9 +114,18 @@ WALLS: dict[str, Maker] = {
     "panels": panels,
     "plaster": partial(mottled, contrast=0.12),
 }
+RUGS: dict[str, Maker] = {
+    "bordered": _frames,
+    "kilim": _diamonds,
+    "patchwork": lambda rng: _uniform(rng, 8, 8).repeat(SIDE // 8, axis=0).repeat(SIDE // 8, axis=1),
+    "banded": lambda rng: _uniform(rng, 16, 1).repeat(SIDE // 16, axis=0).repeat(SIDE, axis=1),
+    "marbled": lambda rng: _noise(rng, 4, 4),
+}
 FINISHES: dict[str, Maker] = {
     "grain": wood,
-    "weave": partial(mottled, contrast=0.3),
-    "pinstripe": partial(stripes, count=6),
+    "weave": partial(mottled, contrast=0.4),
+    "striped": partial(stripes, count=4, contrast=0.36),
+    "plaid": plaid,
+    "blotches": blotches,
     "paint": partial(mottled, contrast=0.06),
 }
