@@ -7,6 +7,7 @@ import torch
 import compbench
 from compbench.baselines.readouts import training
 from compbench.baselines.readouts.registry import READOUTS
+from compbench.baselines.token_store import TokenStore
 
 
 def coarse_pixels(images):
@@ -35,13 +36,14 @@ def tasks_for(dataset, supervision, seeds=1):
     return spy.tasks
 
 
-def with_tokens(tasks, split, path, change):
+def with_tokens(tasks, split, change):
     """The same tasks, on a copy of one split's features that `change` has altered."""
     features = getattr(tasks[0], split).features
-    tokens = np.fromfile(features.path, np.float16).reshape(-1, *features.token_shape)
-    change(tokens, features)
-    tokens.tofile(path)
-    copy = dataclasses.replace(features, path=path)
+    tokens = features.read_unscaled(np.arange(len(features.split.keys)))
+    change(tokens.numpy(), features)
+    store = TokenStore(features.token_shape, None)
+    store.append(store.records(features.split.keys, tokens))
+    copy = dataclasses.replace(features, store=store)
     return [
         dataclasses.replace(task, **{split: dataclasses.replace(getattr(task, split), features=copy)}) for task in tasks
     ]
@@ -58,9 +60,9 @@ def _brief(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def planted(dataset, tmp_path_factory):
+def planted(dataset):
     """Score a readout on tokens in which each support has its own patches, and each operation its own direction."""
-    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("planted")
+    rng = np.random.default_rng(0)
     looks, directions = rng.normal(size=(3, 192)), 1.5 * np.kron(np.eye(3), np.ones(64))
     owner = np.arange(4) % 3
 
@@ -78,7 +80,7 @@ def planted(dataset, tmp_path_factory):
 
         def predict(self, tasks):
             for split in ("train", "test"):
-                tasks = with_tokens(tasks, split, folder / split, plant(dataset.pairs(split)))
+                tasks = with_tokens(tasks, split, plant(dataset.pairs(split)))
             return self.inner.predict(tasks)
 
     return lambda name: compbench.score(compbench.run(dataset, wide_pixels, Planted(READOUTS[name]), seeds=1))
@@ -116,7 +118,7 @@ def test_the_identity_control_is_right_only_when_the_last_cell_is_held_out(datas
 
 @pytest.mark.usefixtures("_brief")
 @pytest.mark.parametrize("name", READOUTS)
-def test_the_held_out_cell_has_no_way_into_a_fit(name, dataset, tmp_path):
+def test_the_held_out_cell_has_no_way_into_a_fit(name, dataset):
     """Trained beside other folds that do read that cell, whose tokens are then replaced by large noise."""
     readout, held_out = READOUTS[name], 4
     tasks = poisoned = tasks_for(dataset, readout.supervision)[3:6]
@@ -126,7 +128,7 @@ def test_the_held_out_cell_has_no_way_into_a_fit(name, dataset, tmp_path):
             rows = features.edited_rows[dataset.pairs(split).cells == held_out]
             tokens[rows] = np.random.default_rng(0).normal(50, 100, tokens[rows].shape)
 
-        poisoned = with_tokens(poisoned, split, tmp_path / split, poison)
+        poisoned = with_tokens(poisoned, split, poison)
     before, after = readout.predict(tasks), readout.predict(poisoned)
     assert same(before[1], after[1]) == 1
     assert min(same(before[0], after[0]), same(before[2], after[2])) < 1
