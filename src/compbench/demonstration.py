@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from compbench.baselines.simple import simple_baselines
 from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.files import PathLike
+from compbench.benchmark.files import PathLike, check_output
 from compbench.generators.generation import generate
 from compbench.generators.recipe_files import load_recipe
 from compbench.leaderboard.ranking import Leaderboard, rank
-from compbench.leaderboard.site import write_site
+from compbench.leaderboard.site import check_site, write_site
 
 DEMO_SCENES = 100
 
@@ -21,10 +21,19 @@ class Demo(NamedTuple):
     page: Path
 
 
-def demo(out: PathLike = "compbench-demo") -> Demo:
-    """Make `data/`, `submissions/` and `site/` under `out`, with no download and no torch."""
-    data, folder = Path(out) / "data", Path(out) / "submissions"
+def demo(out: PathLike = "compbench-demo", *, overwrite: bool = False) -> Demo:
+    """Generate a small dataset, and score and rank the simple baselines, with no download and no torch.
+
+    Args:
+        out: The folder in which to make `data/`, `submissions/` and `site/`.
+        overwrite: Replace submissions and pages even if the demo did not write them, or they were edited since.
+    """
+    data, folder, site = (Path(out, name) for name in ("data", "submissions", "site"))
+    check_site(site, overwrite)
     dataset = generate(load_recipe("mujoco", scenes=DEMO_SCENES), data)
-    files = [baseline.save(folder / f"{baseline.method}.json") for baseline in simple_baselines(dataset)]
+    baselines = {folder / f"{baseline.method}.json": baseline for baseline in simple_baselines(dataset)}
+    for path in baselines:
+        check_output(path, overwrite, lambda existing: existing.read_bytes() == baselines[existing].to_json())
+    files = [baseline.save(path) for path, baseline in baselines.items()]
     leaderboard = rank(folder, data)
-    return Demo(dataset, files, leaderboard, write_site(leaderboard, Path(out) / "site"))
+    return Demo(dataset, files, leaderboard, write_site(leaderboard, site, overwrite=overwrite))

@@ -75,11 +75,13 @@ def leaderboard(
     print(f"{to_text(ranking)}\n\nPage: {page}")
 
 
-def demo(out: Annotated[Path, Option(help="Where it all goes.")] = Path("compbench-demo")) -> None:
+def demo(
+    out: Annotated[Path, Option(help="Where it all goes.")] = Path("compbench-demo"), overwrite: Overwrite = False
+) -> None:
     """Generate a small dataset, then score and rank three simple baselines."""
     from compbench.leaderboard.exports import to_text
 
-    made = compbench.demo(out)
+    made = compbench.demo(out, overwrite=overwrite)
     print(reports.describe_dataset(made.dataset), end="\n\n")
     print(reports.describe_result(made.leaderboard.boards[0].ranked[0].result), end="\n\n")
     print(to_text(made.leaderboard), end="\n\n")

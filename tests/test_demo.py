@@ -1,0 +1,17 @@
+"""The demo can be run again, and replaces nothing that a user wrote."""
+
+import pytest
+
+import compbench
+
+
+def test_the_demo_replaces_only_its_own_unedited_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("compbench.demonstration.DEMO_SCENES", 6)
+    compbench.demo(tmp_path)
+    made = compbench.demo(tmp_path)
+    for path in (made.submissions[0], made.page):
+        path.write_text("Mine")
+        with pytest.raises(compbench.CompbenchError, match=f"{path.name} already exists"):
+            compbench.demo(tmp_path)
+        assert path.read_text() == "Mine"
+        compbench.demo(tmp_path, overwrite=True)
