@@ -14,7 +14,8 @@ from compbench.baselines.hardware import isolated_torch_state
 from compbench.baselines.readouts.registry import READOUTS, load_readout
 from compbench.baselines.readouts.task import Readout
 from compbench.baselines.retrieval.readout import Retrieval
-from compbench.baselines.tasks import check_fits, make_tasks
+from compbench.baselines.fits import check_fits
+from compbench.baselines.tasks import make_tasks
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.manifest import Split

@@ -66,7 +66,9 @@ def train_control(
         for fold in folds:
             seen = dataset.trains_on(fold, train)
             for seed in range(seeds):
-                fits[fold, seed] = pool.submit(_fit, control.fit_and_predict, train_blobs, labels, seen, test_blobs, seed)
+                fits[fold, seed] = pool.submit(
+                    _fit, control.fit_and_predict, train_blobs, labels, seen, test_blobs, seed
+                )
         with progress_bar(f"training {name}", len(fits), "fits") as bar:
             for (fold, seed), fit in fits.items():
                 submission.add(fold, test.ids, *pool.result(fit), seed=seed)

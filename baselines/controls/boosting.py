@@ -12,7 +12,9 @@ from compbench.baselines.controls.descriptors import describe
 __all__ = ["describe", "fit_and_predict"]
 
 
-def fit_and_predict(train: Blobs, supports: Labels, operations: Labels, test: Blobs, seed: int) -> tuple[Labels, Labels]:
+def fit_and_predict(
+    train: Blobs, supports: Labels, operations: Labels, test: Blobs, seed: int
+) -> tuple[Labels, Labels]:
     """Name each test pair by the blob, the support and the operation that are most likely together."""
     (shape, change), (test_shape, test_change) = train.features, test.features
     is_target, pair = _find_targets(train, supports, operations, seed), np.nonzero(train.is_present)[0]

@@ -50,7 +50,9 @@ class _Network(nn.Module):
         return cells.logsumexp(dim=1)
 
 
-def fit_and_predict(train: Blobs, supports: Labels, operations: Labels, test: Blobs, seed: int) -> tuple[Labels, Labels]:
+def fit_and_predict(
+    train: Blobs, supports: Labels, operations: Labels, test: Blobs, seed: int
+) -> tuple[Labels, Labels]:
     """Train on the seen cells alone, so that nothing teaches the network that the held-out one never occurs."""
     torch.manual_seed(seed)  # This runs in a worker process of its own.
     rng, shape = np.random.default_rng(seed), (int(supports.max()) + 1, int(operations.max()) + 1)

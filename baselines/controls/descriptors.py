@@ -118,7 +118,9 @@ def _colour_change(source: Image, edited: Image, blob: Mask) -> NDArray[np.float
     brightness, chroma = after.max(axis=1) - before.max(axis=1), np.ptp(after, axis=1) - np.ptp(before, axis=1)
     tints = [each - each.mean(axis=1, keepdims=True) for each in (before, after)]
     agreement = np.sum(tints[0] * tints[1], axis=1) / (np.prod(np.linalg.norm(tints, axis=2), axis=0) + 1)
-    values = np.array([brightness, np.abs(brightness), chroma, np.abs(chroma), agreement, np.ptp(before + after, axis=1)])
+    values = np.array(
+        [brightness, np.abs(brightness), chroma, np.abs(chroma), agreement, np.ptp(before + after, axis=1)]
+    )
     return np.concatenate([np.percentile(values, (10, 50, 90), axis=1).ravel(), values.std(axis=1)])
 
 

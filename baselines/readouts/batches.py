@@ -95,12 +95,13 @@ class Scenes:
             row[each.positions] = each.labels
         return torch.from_numpy(labels[:, self.positions]).to(self._device)
 
+    def tokens(self, scenes: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        """Read the tokens of the source images, (b, n, d), and of their edits, (b, p, n, d)."""
+        features, positions = self._features, self.positions[scenes]
+        return features.read(features.source_rows[positions[:, 0]]), features.read(features.edited_rows[positions])
+
     def batch(self, scenes: NDArray[np.intp]) -> Batch:
-        positions = self.positions[scenes]
-        source = self._features.read(self._features.source_rows[positions[:, 0]])
-        edited = self._features.read(self._features.edited_rows[positions])
-        numbers = self._features.scenes[positions[:, 0]].tolist()
-        return Batch(numbers, source.to(self._device), edited.to(self._device))
+        return Batch(self._features.scenes[self.positions[scenes, 0]].tolist(), *self.tokens(scenes))
 
     def in_order(self, limit: int | None = None) -> Iterator[NDArray[np.intp]]:
         scenes = np.arange(len(self))[:limit]

@@ -1,11 +1,11 @@
 """Layers that hold a separate set of weights for each fit, along their first dimension."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from compbench.baselines.readouts.batches import Batch
 from compbench.baselines.readouts.task import Task
 
 POSITION_GAIN = 10.0  # Adam moves each weight alike, and a patch has one for its place against hundreds for its token.
@@ -47,9 +47,10 @@ class Mlp(nn.Sequential):
 class Head(nn.Module):
     """Scores the cells of the grid."""
 
-    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Tensor | None]:
+    def forward(self, batch: Any, progress: float) -> tuple[Tensor, Tensor | None]:
         """Give logits of shape (fits, b, p, supports, operations), and any routing: (fits, b, supports, n).
 
-        `progress` runs from 0 to 1 over training, and is 1 afterwards.
+        `batch` is whatever the readout's `batches` gives. `progress` runs from 0 to 1 over training,
+        and is 1 afterwards.
         """
         raise NotImplementedError

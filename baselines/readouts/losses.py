@@ -9,26 +9,25 @@ from compbench.baselines.readouts.batches import TINY, UNLABELLED
 
 USAGE_WEIGHT = 0.1
 ENHANCED_WEIGHT = 0.1
-UNCLAIMED_WEIGHT = 0.1
 
 
-def cell_posterior(logits: Tensor, log_link: Tensor) -> Tensor:
-    """Log-probabilities of the cells, for training: (fits, b, p, supports, operations)."""
-    return (logits.flatten(-2) + _log_prior(log_link)[:, None]).log_softmax(dim=-1).view_as(logits)
-
-
-def _log_prior(log_link: Tensor) -> Tensor:
+def log_prior(log_link: Tensor, unseen_weight: float) -> Tensor:
     """A cell is as frequent as labels claim it, and one that none claims is rare: (fits, 1, cells).
 
     Otherwise the model would have to explain that cell's absence itself, and would learn never to name it.
     """
     claimed = log_link.exp().sum(dim=1, keepdim=True)
-    return (claimed + UNCLAIMED_WEIGHT * (1 - claimed).relu()).log()
+    return (claimed + unseen_weight * (1 - claimed).relu()).log()
 
 
-def core_loss(log_cells: Tensor, log_link: Tensor, labels: Tensor, routing: Tensor | None) -> Tensor:
+def cell_posterior(logits: Tensor, prior: Tensor) -> Tensor:
+    """Log-probabilities of the cells, for training: (fits, b, p, supports, operations)."""
+    return (logits.flatten(-2) + prior[:, None]).log_softmax(dim=-1).view_as(logits)
+
+
+def core_loss(log_cells: Tensor, log_link: Tensor, prior: Tensor, labels: Tensor, routing: Tensor | None) -> Tensor:
     """Cross-entropy on the flat label, and a term that keeps every support slot in use."""
-    label_given_cell = log_link - _log_prior(log_link)  # Labels that crowd into one cell have to share it.
+    label_given_cell = log_link - prior  # Labels that crowd into one cell have to share it.
     rows = label_given_cell.take_along_dim(labels.clamp(min=0).flatten(1)[..., None], dim=1)
     log_label = (log_cells.flatten(1, 2).flatten(2) + rows).logsumexp(dim=-1).view_as(labels)
     loss = -_mean_over_seen(log_label, labels)

@@ -2,6 +2,7 @@
 
 from compbench.baselines.readouts.carriers import Dense, SoOpf
 from compbench.baselines.readouts.probes import AttentionProbe, AxisProbes, Bilinear, FlatMlp
+from compbench.baselines.readouts.standard import ABLATIONS, SINGLE_IMAGE_CONTROLS, STANDARD
 from compbench.baselines.readouts.task import Readout
 from compbench.baselines.readouts.training import Trained
 from compbench.baselines.retrieval.readout import Retrieval
@@ -12,6 +13,9 @@ from compbench.benchmark.plugins import import_object, is_import_path
 READOUTS: dict[str, Readout] = {
     readout.name: readout
     for readout in (
+        STANDARD,
+        *ABLATIONS,
+        *SINGLE_IMAGE_CONTROLS,
         Trained("so-opf", SoOpf),
         Trained("so-opf-learned", SoOpf, "learned"),
         Trained("so-opf-learned-cold", SoOpf, "learned-cold"),

@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     from compbench.sweeps.results import Sweep as Sweep
     from compbench.sweeps.running import sweep as sweep
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 _EXPORTS = {
     "baselines.cache": ["cached_features", "clear_features"],

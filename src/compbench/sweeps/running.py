@@ -13,7 +13,7 @@ from compbench.baselines.encoders import EncoderLike
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.readouts.registry import load_readout
 from compbench.baselines.readouts.task import Readout
-from compbench.baselines.tasks import check_fits
+from compbench.baselines.fits import check_fits
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.executor import Executor

@@ -29,7 +29,7 @@ class FurnitureSource(Source, frozen=True):
         "recolour": "changes the hue of the object's main material by 75° or more",
         "resize": "makes the object 1.4 to 1.5 times as large, or as much smaller",
         "move": "slides the object 0.55 to 0.8 m along the floor, which is at least a ninth of the image's side",
-        "turn": "turns the object about the vertical axis by 66° to 90°, either way",
+        "turn": "turns the object about the vertical axis by 66° to 100°, either way",
     }
 
     @classmethod

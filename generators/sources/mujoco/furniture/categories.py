@@ -77,8 +77,12 @@ def table(rng: Random) -> list[Part]:
             parts.append(rod((x, y, 0), (x, -y, height), wood, frame, "box"))
         return [*parts, block((0, 0, height / 2), (0.76 * width, 0.05, 0.05), frame)]
     if style in ("slab", "desk"):
-        for side, thick in zip(pick(rng, [(-1, 1), (1, -1)]), (wood, 0.3 * width if style == "desk" else wood), strict=True):
-            parts.append(block((side * (0.48 * width - thick / 2), 0, height / 2), (thick, 0.92 * depth, height), frame))
+        for side, thick in zip(
+            pick(rng, [(-1, 1), (1, -1)]), (wood, 0.3 * width if style == "desk" else wood), strict=True
+        ):
+            parts.append(
+                block((side * (0.48 * width - thick / 2), 0, height / 2), (thick, 0.92 * depth, height), frame)
+            )
         return parts
     apron = rng.uniform(0.12, 0.2) if style == "console" else rng.uniform(0.05, 0.12)
     parts.append(block((0, 0, height - apron / 2), (0.9 * width, 0.86 * depth, apron)))
@@ -95,7 +99,9 @@ def sofa(rng: Random) -> list[Part]:
     arm *= style not in ("wooden", "armless")
     armrest = seat + rng.uniform(0.26, 0.36)
     parts = [
-        block((0, 0, (lift + seat) / 2), (inner + arm, depth - 0.04, seat - lift), "trim" if style == "wooden" else "main"),
+        block(
+            (0, 0, (lift + seat) / 2), (inner + arm, depth - 0.04, seat - lift), "trim" if style == "wooden" else "main"
+        ),
         block((0, depth / 2 - 0.06, seat + back / 2 - 0.04), (inner + arm, 0.12, back), solid="cushion"),
         *legs(0.95 * inner + 2 * arm, 0.9 * depth, lift + 0.02, 0.08, splay=0.08 * (lift > 0.15)),
         *_pillows(rng, spaced(2, 1.2 * inner), depth / 2 - 0.34, seat + 0.3, 0.36),
@@ -123,7 +129,9 @@ def shelf(rng: Random) -> list[Part]:
     if style == "stepped":
         depths = [depth * (1.6 - level / levels) for level in range(levels + 1)]
         parts = [rod((x, -1.1 * depth, 0), (x, 0, lift + height), 0.07, frame, "box") for x in (-width / 2, width / 2)]
-        parts += [rod((x, depth / 2, 0), (x, depth / 2, lift + height), 0.07, frame, "box") for x in (-width / 2, width / 2)]
+        parts += [
+            rod((x, depth / 2, 0), (x, depth / 2, lift + height), 0.07, frame, "box") for x in (-width / 2, width / 2)
+        ]
     elif style == "rack":
         depths, parts = [depth] * (levels + 1), legs(width + 0.04, depth + 0.04, lift + height + 0.06, 0.06, frame)
     else:
@@ -173,7 +181,9 @@ def lamp(rng: Random) -> list[Part]:
             parts.append(rod((0, 0, 0.5 * height), (x, 0, z - 0.1), 0.06))
             parts.append(block((x, 0, z), (0.85 * shade, 0.85 * shade, 0.65 * shade), solid=outline))
         return parts
-    bends = [(0, 0.0), (0, 0.75), (0.2, 1.0), (0.6, 1.08), (1, 0.98)] if style == "arc" else [(0, 0), (-0.2, 0.6), (1, 1)]
+    bends = (
+        [(0, 0.0), (0, 0.75), (0.2, 1.0), (0.6, 1.08), (1, 0.98)] if style == "arc" else [(0, 0), (-0.2, 0.6), (1, 1)]
+    )
     path = [(0.0, reach * (0.5 - along), height * up) for along, up in bends]
     parts = [rod(path[number], path[number + 1], 0.07) for number in range(len(path) - 1)]
     parts.append(block((0, reach / 2, 0.05), (0.5, 0.5, 0.1), solid="cylinder"))

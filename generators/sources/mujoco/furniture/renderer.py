@@ -114,14 +114,18 @@ def _colour_after(piece: Piece, edits: Sequence[Edit]) -> Colour:
     return red, green, blue
 
 
-def _backdrop(room: FurnishedRoom, camera: Camera) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:
+def _backdrop(
+    room: FurnishedRoom, camera: Camera
+) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:
     """Give the centre, frame, half size, colour and texture of each box of the empty room."""
     left, right, back = room.walls
     woodwork = FIXED_COLOURS["woodwork"]
     yield (*room.rug.centre, -0.005), yaw_matrix(room.rug.yaw_deg), (*room.rug.half_size, 0.005), (255, 255, 255), "rug"
     yield (0, 0, -0.015), np.eye(3), (9, 9, 0.005), room.floor.colour, room.floor.texture
     for (x, y), frame in (((0, back), _BACK), ((left, 0), _LEFT), ((right, 0), _RIGHT)):
-        if (camera.position - (x, y, 0)) @ frame[:, 2] < 0:  # As on a stage, a wall that the camera is behind is left out.
+        if (camera.position - (x, y, 0)) @ frame[
+            :, 2
+        ] < 0:  # As on a stage, a wall that the camera is behind is left out.
             continue
         yield (x, y, 2), frame, (9, 2, 0.01), room.wall.colour, room.wall.texture
         yield (x, y, 0.06), frame, (9, 0.06, 0.04), woodwork, None

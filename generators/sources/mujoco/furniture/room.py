@@ -28,7 +28,14 @@ SHIFT_TRIES = 60
 # Common in furniture: reds, browns and mustard, a few greens, teals and blues, plum and burgundy.
 _HUES_DEG = (2, 14, 26, 36, 46, 80, 140, 165, 185, 200, 212, 225, 320, 345)
 # Oak, walnut, birch, white paint, steel and charcoal.
-_TRIMS: tuple[Colour, ...] = (190, 145, 95), (105, 72, 50), (222, 196, 150), (235, 232, 225), (165, 168, 172), (62, 62, 66)
+_TRIMS: tuple[Colour, ...] = (
+    (190, 145, 95),
+    (105, 72, 50),
+    (222, 196, 150),
+    (235, 232, 225),
+    (165, 168, 172),
+    (62, 62, 66),
+)
 
 Pair = tuple[float, float]
 
@@ -191,7 +198,7 @@ def _draw_floor(rng: Random) -> Surface:
 
 def _draw_rug(rng: Random) -> Rug:
     """It lies under most of the objects, and is lighter than they are, so that they stand out to the eye."""
-    colours = (_rgb(pick(rng, _HUES_DEG), rng.uniform(0.1, 0.42), rng.uniform(0.72, 0.95)) for _ in range(3))
+    colours = (_rgb(pick(rng, _HUES_DEG), rng.uniform(0.1, 0.4), rng.uniform(0.66, 0.86)) for _ in range(3))
     return Rug(
         (between(rng, -0.3, 0.3), between(rng, -0.5, 0.1)),
         (between(rng, 1.6, 2.1), between(rng, 2.0, 2.5)),
