@@ -25,7 +25,7 @@ PROBE = 1  # One image is encoded to learn the shape of the tokens.
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("COMPBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("compbench.baselines.readouts.training.MIN_STEPS", 30)
+    train_briefly(monkeypatch, 30)
     return tmp_path / "cache"
 
 

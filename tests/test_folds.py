@@ -109,7 +109,7 @@ def test_no_held_out_cell_helps_to_choose_a_map(built):
 
 @pytest.mark.parametrize("readout", ["so-opf", "so-opf-learned"])
 def test_readouts_take_folds_of_any_size(readout, uneven, built, monkeypatch):
-    monkeypatch.setattr(training, "MIN_STEPS", 10)
+    train_briefly(monkeypatch, 10)
     for dataset in (uneven, built("mujoco-random")):
         result = compbench.score(compbench.run(dataset, lambda images: images[..., ::8, 0].mT, readout, seeds=1))
         assert list(result.cells) == [fold.held_out for fold in dataset.folds]

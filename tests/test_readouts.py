@@ -55,7 +55,7 @@ def same(first, second):
 
 @pytest.fixture
 def _brief(monkeypatch):
-    monkeypatch.setattr(training, "MIN_STEPS", 25)
+    train_briefly(monkeypatch, 25)
     monkeypatch.setattr("compbench.baselines.slots.training.STEPS", 5)
 
 

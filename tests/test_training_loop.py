@@ -22,7 +22,7 @@ MODEL, PLAIN_LOOP, CALLBACK = code_blocks("docs/training.md", "python")
 
 @pytest.fixture(autouse=True)
 def _brief(monkeypatch):
-    monkeypatch.setattr("compbench.baselines.readouts.training.MIN_STEPS", 20)
+    train_briefly(monkeypatch, 20)
 
 
 @pytest.fixture

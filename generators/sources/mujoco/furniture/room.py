@@ -20,7 +20,7 @@ from compbench.generators.sources.mujoco.room import Camera, Colour, Light, View
 
 DISTRACTORS_PER_ROOM = 2
 TURN_DEG = (66, 100)
-MAX_SKEW_DEG = 30  # Between the camera and the middle of an object's two poses.
+MAX_SKEW_DEG = 22  # Between the camera and the middle of an object's two poses.
 MIN_HUE_TURN_DEG = 75
 MIN_COLOUR_DISTANCE = 55  # In 8-bit RGB, between the floor and either colour of an object.
 SHIFT_TRIES = 60
