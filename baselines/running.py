@@ -10,11 +10,11 @@ from compbench.baselines.encoders import EncoderLike, as_encoder
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.extraction import FeatureExtractor
 from compbench.baselines.features import Features
+from compbench.baselines.fits import check_fits
 from compbench.baselines.hardware import isolated_torch_state
 from compbench.baselines.readouts.registry import READOUTS, load_readout
 from compbench.baselines.readouts.task import Readout
 from compbench.baselines.retrieval.readout import Retrieval
-from compbench.baselines.fits import check_fits
 from compbench.baselines.tasks import make_tasks
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError

@@ -84,6 +84,10 @@ def noisy(accuracy):
     return lambda cells, _, rng: np.where(rng.random(len(cells)) < accuracy, cells, rng.integers(9, size=len(cells)))
 
 
+def train_briefly(monkeypatch, steps):
+    monkeypatch.setattr("compbench.baselines.readouts.training.Settings.steps", lambda *_: steps)
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

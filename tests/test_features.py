@@ -16,7 +16,7 @@ from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.extraction import FeatureExtractor, extract_features
 from compbench.baselines.features import Scaling
 from compbench.baselines.token_store import PackedTokens, TokenStore
-from helpers import cli
+from helpers import cli, train_briefly
 from tiny_models import saved
 
 PROBE = 1  # One image is encoded to learn the shape of the tokens.

@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compbench
-from compbench.baselines.readouts import training
 from compbench.benchmark.folds import even_folds
 from compbench.benchmark.grid import Grid
-from helpers import ROOT, build, noisy, predicted, recipe_like
+from helpers import ROOT, build, noisy, predicted, recipe_like, train_briefly
 
 
 @given(st.integers(2, 6), st.integers(2, 6), st.data())

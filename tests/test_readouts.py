@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import compbench
-from compbench.baselines.readouts import training
 from compbench.baselines.readouts.registry import READOUTS
 from compbench.baselines.token_store import TokenStore
+from helpers import train_briefly
 
 
 def coarse_pixels(images):
@@ -165,7 +165,9 @@ def test_a_readout_of_the_users_gets_tokens_that_line_up_with_its_labels(dataset
     source, edited = task.train.tokens(slice(5))
     assert np.array_equal(task.label_axes[task.train.labels], np.column_stack([pairs.supports, pairs.operations]))
     for tokens, image in ((source[3], pairs[3].source), (edited[3], pairs[3].edited)):
-        assert torch.allclose(tokens, coarse_pixels(torch.tensor(image).permute(2, 0, 1)[None] / 255)[0], atol=1e-3)
+        assert torch.allclose(
+            tokens.cpu(), coarse_pixels(torch.tensor(image).permute(2, 0, 1)[None] / 255)[0], atol=1e-3
+        )
 
 
 @pytest.mark.usefixtures("_brief")

@@ -15,7 +15,7 @@ from torch import nn
 
 import compbench
 from compbench.benchmark.suites import SUITES
-from helpers import code_blocks, contents
+from helpers import code_blocks, contents, train_briefly
 
 MODEL, PLAIN_LOOP, CALLBACK = code_blocks("docs/training.md", "python")
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from compbench.benchmark.submission import Submission as Submission
     from compbench.benchmark.suites import Suite as Suite
     from compbench.benchmark.suites import load_suite as load_suite
+    from compbench.controls import run_controls as run_controls
     from compbench.demonstration import demo as demo
     from compbench.diagnosis_page import write_diagnosis as write_diagnosis
     from compbench.generators.audit import Audit as Audit
@@ -78,6 +79,7 @@ _EXPORTS = {
     "benchmark.scoring": ["Result", "load_submission", "score"],
     "benchmark.submission": ["Submission"],
     "benchmark.suites": ["Suite", "load_suite"],
+    "controls": ["run_controls"],
     "demonstration": ["demo"],
     "diagnosis_page": ["write_diagnosis"],
     "generators.audit": ["Audit", "verify"],

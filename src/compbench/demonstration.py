@@ -3,26 +3,28 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from compbench.baselines.controls import train_control
 from compbench.baselines.simple import simple_baselines
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.files import PathLike, check_output
+from compbench.benchmark.suites import SUITES
 from compbench.generators.generation import generate
 from compbench.generators.recipe_files import load_recipe
 from compbench.leaderboard.ranking import Leaderboard, rank
 from compbench.leaderboard.site import check_site, write_site
 
-DEMO_SCENES = 100
+DEMO_SCENES = 20
 
 
 class Demo(NamedTuple):
-    dataset: Dataset
+    datasets: list[Dataset]
     submissions: list[Path]
     leaderboard: Leaderboard
     page: Path
 
 
 def demo(out: PathLike = "compbench-demo", *, overwrite: bool = False) -> Demo:
-    """Generate a small dataset, and score and rank the simple baselines, with no download and no torch.
+    """Generate a small version of `core`, and score and rank some baselines, with no download and no torch.
 
     Args:
         out: The folder in which to make `data/`, `submissions/` and `site/`.
@@ -30,10 +32,14 @@ def demo(out: PathLike = "compbench-demo", *, overwrite: bool = False) -> Demo:
     """
     data, folder, site = (Path(out, name) for name in ("data", "submissions", "site"))
     check_site(site, overwrite)
-    dataset = generate(load_recipe("mujoco", scenes=DEMO_SCENES), data)
-    baselines = {folder / f"{baseline.method}.json": baseline for baseline in simple_baselines(dataset)}
+    datasets = [generate(load_recipe(name, scenes=DEMO_SCENES), data) for name in SUITES["core"].datasets]
+    baselines = {
+        folder / dataset.name / f"{baseline.method}.json": baseline
+        for dataset in datasets
+        for baseline in (train_control(dataset, "pixel-difference", seeds=1), *simple_baselines(dataset))
+    }
     for path in baselines:
         check_output(path, overwrite, lambda existing: existing.read_bytes() == baselines[existing].to_json())
     files = [baseline.save(path) for path, baseline in baselines.items()]
     leaderboard = rank(folder, data)
-    return Demo(dataset, files, leaderboard, write_site(leaderboard, site, overwrite=overwrite))
+    return Demo(datasets, files, leaderboard, write_site(leaderboard, site, overwrite=overwrite))

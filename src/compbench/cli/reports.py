@@ -109,7 +109,7 @@ def describe_comparison(comparison: "Comparison") -> str:
 def describe_audit(audit: "Audit") -> str:
     lines = []
     for check in audit.checks:
-        lines.append(f"{'FAILED' if check.fault_count else 'ok':<7}{check.name:<11}{check.summary}")
+        lines.append(f"{'FAILED' if check.fault_count else 'ok':<7}{check.name:<13}{check.summary}")
         lines += [f"         - {fault}" for fault in check.faults]
         if check.fault_count > len(check.faults):
             lines.append(f"         - and {check.fault_count - len(check.faults):,} more")

@@ -78,12 +78,12 @@ def leaderboard(
 def demo(
     out: Annotated[Path, Option(help="Where it all goes.")] = Path("compbench-demo"), overwrite: Overwrite = False
 ) -> None:
-    """Generate a small dataset, then score and rank three simple baselines."""
+    """Generate a small version of the core suite, then score and rank four baselines that need no torch."""
     from compbench.leaderboard.exports import to_text
 
     made = compbench.demo(out, overwrite=overwrite)
-    print(reports.describe_dataset(made.dataset), end="\n\n")
+    print("\n".join(map(reports.describe_dataset, made.datasets)), end="\n\n")
     print(reports.describe_result(made.leaderboard.boards[0].ranked[0].result), end="\n\n")
     print(to_text(made.leaderboard), end="\n\n")
-    print(f"Contact sheet: {reports.shown(made.dataset.folder / 'preview.png')}")
-    print(f"Submissions:   {made.submissions[0].parent}\nPage:          {made.page}")
+    print(f"Contact sheet: {reports.shown(made.datasets[0].folder / 'preview.png')}")
+    print(f"Submissions:   {made.submissions[0].parents[1]}\nPage:          {made.page}")

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 READOUT_HELP = (
     "standard, so-opf, so-opf-learned, so-opf-learned-cold, so-opf-identity, so-opf-enhanced, dense, dense-enhanced, "
-    "bilinear, mlp, attention, linear, slot-contrast, retrieval, source-only, edited-only, or module:attribute. "
+    "bilinear, mlp, attention, linear, slot-contrast, retrieval, source-only, edited-only, "
+    "standard-no-background, standard-no-matching, or module:attribute. "
     "By default the suite's, standard for a furniture dataset, and otherwise so-opf."
 )
 DEVICE_HELP = "Such as cpu or cuda:1. Several GPUs share the work. By default, one GPU if there is one."

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import as_completed
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from compbench.baselines.encoders import EncoderLike
 from compbench.baselines.encoders.encoder import Encoder
+from compbench.baselines.fits import check_fits
 from compbench.baselines.readouts.registry import load_readout
 from compbench.baselines.readouts.task import Readout
-from compbench.baselines.fits import check_fits
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.executor import Executor
@@ -21,6 +21,7 @@ from compbench.benchmark.files import PathLike
 from compbench.benchmark.submission import Submission
 from compbench.benchmark.suites import Suite
 from compbench.result_store import ResultStore, SavedRun, numbered_names
+from compbench.sweeps.arguments import several
 from compbench.sweeps.jobs import EncoderSpec, Experiment, Failure, Job, Layers, Outcome
 from compbench.sweeps.results import Sweep, check_summary_files, write_summary_files
 from compbench.targets import Target, expand_targets, open_targets
@@ -65,10 +66,10 @@ def sweep(
         >>> results = compbench.sweep("core", ["facebook/dinov2-small", "random-vit"], layers="all", out="results")
         >>> results.to_dataframe()
     """
-    requests = expand_targets(_several(datasets, "dataset"))
-    specs = [each if isinstance(each, EncoderSpec) else EncoderSpec(each) for each in _several(encoders, "encoder")]
-    chosen_readouts = None if readouts is None else _several(readouts, "readout")
-    chosen_layers, chosen_folds = _parse_layers(layers), tuple(_several(folds, "fold")) if folds else None
+    requests = expand_targets(several(datasets, "dataset"))
+    specs = [each if isinstance(each, EncoderSpec) else EncoderSpec(each) for each in several(encoders, "encoder")]
+    chosen_readouts = None if readouts is None else several(readouts, "readout")
+    chosen_layers, chosen_folds = _parse_layers(layers), tuple(several(folds, "fold")) if folds else None
     for readout in chosen_readouts or ():
         load_readout(readout)
     has_layer_curve = chosen_layers == "all" or len(chosen_layers or ()) > 1
@@ -119,23 +120,11 @@ def sweep(
     return results
 
 
-def _several(given: Any, kind: str) -> list[Any]:
-    """One value or several, as a list without repeats. A string, and a module such as `Sequential`, is one value."""
-    is_several = isinstance(given, Iterable) and not (isinstance(given, str) or callable(given))
-    values: list[Any] = []
-    for value in given if is_several else [given]:
-        if value not in values:
-            values.append(value)
-    if not values:
-        raise CompbenchError(f"give at least one {kind}.")
-    return values
-
-
 def _parse_layers(layers: int | Iterable[int] | Literal["all"] | None) -> Layers:
     if layers is None or (isinstance(layers, str) and layers == "all"):
         return layers
     try:
-        return [operator.index(layer) for layer in _several(layers, "layer")]
+        return [operator.index(layer) for layer in several(layers, "layer")]
     except TypeError:
         raise CompbenchError(f'layers must be whole numbers or "all", not {quoted(layers)}.') from None
 
