@@ -96,7 +96,7 @@ def _geometry(mask: Mask) -> NDArray[np.float64]:
     return np.array([*sizes, core / area, thick / area, *spread, left / SIDE, top / SIDE])
 
 
-def _oriented_edges(grey: Mask, silhouette: NDArray[np.float32]) -> NDArray[np.float64]:
+def _oriented_edges(grey: Mask, silhouette: NDArray[np.floating]) -> NDArray[np.float64]:
     """Make a histogram of oriented gradients on and around the silhouette, of shape (rows, columns, bins)."""
     strength, angle = cv2.cartToPolar(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
     weights = np.sqrt(strength) * cv2.dilate(silhouette, np.ones((3, 3), np.uint8))

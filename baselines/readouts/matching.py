@@ -73,7 +73,7 @@ def _standardised(tokens: Tensor) -> _Tokens:
     """Normalise each token, and then each channel within its image, so that no encoder's scale or outliers matter."""
     side = grid_side(tokens.shape[1], "the encoder")
     if side > MAX_GRID_SIDE:
-        tokens = adaptive_avg_pool2d(tokens.mT.unflatten(2, (side, side)), MAX_GRID_SIDE).flatten(2).mT
+        tokens = adaptive_avg_pool2d(tokens.mT.reshape(len(tokens), -1, side, side), MAX_GRID_SIDE).flatten(2).mT
     tokens = layer_norm(tokens, tokens.shape[-1:])
     tokens -= tokens.mean(dim=1, keepdim=True)
     variance = tokens.square().mean(dim=1, keepdim=True)

@@ -10,27 +10,25 @@ from compbench.baselines.slots.router import slot_head
 from compbench.benchmark.errors import CompbenchError, unknown_name
 from compbench.benchmark.plugins import import_object, is_import_path
 
-READOUTS: dict[str, Readout] = {
-    readout.name: readout
-    for readout in (
-        STANDARD,
-        *ABLATIONS,
-        *SINGLE_IMAGE_CONTROLS,
-        Trained("so-opf", SoOpf),
-        Trained("so-opf-learned", SoOpf, "learned"),
-        Trained("so-opf-learned-cold", SoOpf, "learned-cold"),
-        Trained("so-opf-identity", SoOpf, "identity"),
-        Trained("so-opf-enhanced", SoOpf, "learned", enhanced=True),
-        Trained("dense", Dense),
-        Trained("dense-enhanced", Dense, "learned", enhanced=True),
-        Trained("bilinear", Bilinear),
-        Trained("mlp", FlatMlp),
-        Trained("attention", AttentionProbe),
-        Trained("linear", AxisProbes),
-        Trained("slot-contrast", slot_head),
-        Retrieval(),
-    )
-}
+_BUILT_IN: tuple[Readout, ...] = (
+    STANDARD,
+    *ABLATIONS,
+    *SINGLE_IMAGE_CONTROLS,
+    Trained("so-opf", SoOpf),
+    Trained("so-opf-learned", SoOpf, "learned"),
+    Trained("so-opf-learned-cold", SoOpf, "learned-cold"),
+    Trained("so-opf-identity", SoOpf, "identity"),
+    Trained("so-opf-enhanced", SoOpf, "learned", enhanced=True),
+    Trained("dense", Dense),
+    Trained("dense-enhanced", Dense, "learned", enhanced=True),
+    Trained("bilinear", Bilinear),
+    Trained("mlp", FlatMlp),
+    Trained("attention", AttentionProbe),
+    Trained("linear", AxisProbes),
+    Trained("slot-contrast", slot_head),
+    Retrieval(),
+)
+READOUTS = {readout.name: readout for readout in _BUILT_IN}
 
 
 def load_readout(readout: str | Readout) -> Readout:

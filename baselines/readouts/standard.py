@@ -42,9 +42,8 @@ class StandardHead(Head):
 
     def forward(self, batch: SalientTokens, progress: float) -> tuple[Tensor, None]:
         tokens, evidence, salience = (each.flatten(0, 1) for each in batch)
-        routing = ((self.queries.flatten(0, 1) @ tokens.mT).unflatten(1, self.queries.shape[:2]) + self.biases).softmax(
-            2
-        )
+        logits = (self.queries.flatten(0, 1) @ tokens.mT).view(len(tokens), *self.queries.shape[:2], -1)
+        routing = (logits + self.biases).softmax(dim=2)
         weights = routing[:, :, : self.supports] * salience[:, None, None]
         shares = weights.sum(dim=-1, keepdim=True) + 1e-6
         pooled = ((weights / shares).flatten(1, 2) @ evidence).unflatten(1, weights.shape[1:3])

@@ -14,7 +14,7 @@ def control(
     datasets: Annotated[list[str], Argument(metavar="DATASET...", help="Suites, and datasets by name or folder.")],
     name: Annotated[
         list[str] | None,
-        Option(metavar="NAME...", help="pixel-difference, scratch-cnn (needs torch), or by default both."),
+        Option(metavar="NAME...", help="pixel-difference or scratch-cnn. By default, both."),
     ] = None,
     seeds: Annotated[int | None, Option(help="How many fits of each fold. By default, the suite's, or 3.")] = None,
     data: Data = Path("data"),

@@ -51,7 +51,7 @@ class Placed(NamedTuple):
 
     def to_room(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """Take points from the object's own frame to the room's."""
-        return points @ self.matrix.T + np.array([*self.position, 0])
+        return np.asarray(points @ self.matrix.T + np.array([*self.position, 0]))
 
 
 @dataclass(frozen=True)

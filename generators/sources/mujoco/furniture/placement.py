@@ -44,7 +44,9 @@ class _States(NamedTuple):
         points[..., :2], points[..., 2] = np.tile(places.swapaxes(0, 1), (2, 1, 1)), SCREEN_CENTRE * sizes
         seen = (points - camera.position) @ camera.axes
         scale = -seen[..., 2] * math.tan(math.radians(camera.fov_deg / 2))
-        return cls(places, (seen[..., 0] + 1j * seen[..., 1]) / scale, SCREEN_RADIUS * sizes / scale)
+        return cls(
+            places, np.asarray((seen[..., 0] + 1j * seen[..., 1]) / scale, np.complex128), SCREEN_RADIUS * sizes / scale
+        )
 
     def out_of_frame(self) -> NDArray[np.float64]:
         reach = np.maximum(np.abs(self.centres.real), np.abs(self.centres.imag)) + self.radii
@@ -96,4 +98,5 @@ def _candidates(rng: Random, camera: Camera, walls: tuple[float, float, float]) 
     inside = ((places >= (left + reach, -np.inf)) & (places <= (right - reach, back - reach))).all(axis=(1, 2))
     states = _States.of(places, camera)
     plainly_moves = np.abs(states.centres[0] - states.centres[1]) >= MIN_MOVE_ON_SCREEN
-    return places[inside & plainly_moves & (states.out_of_frame() == 0)]
+    is_good: NDArray[np.bool_] = inside & plainly_moves & (states.out_of_frame() == 0)
+    return places[is_good]

@@ -139,7 +139,8 @@ def draw_room(rng: Random) -> FurnishedRoom:
 
 def draw_shift(rng: Random, room: FurnishedRoom) -> TintedViewpoint:
     """Draw another camera and light, from which every state of every object is still in view."""
-    camera, tried = room.viewpoint.camera, []
+    camera = room.viewpoint.camera
+    tried: list[tuple[float, int, Camera]] = []
     for _ in range(SHIFT_TRIES):
         shifted = Camera(
             round(camera.azimuth_deg + pick(rng, (-1, 1)) * rng.uniform(9, 18), 3),

@@ -13,7 +13,7 @@ from compbench.generators.sources.mujoco.room import Colour
 
 SIDE = 256
 
-Texture = NDArray[np.float32]
+Texture = NDArray[np.floating]
 
 _ROWS, _COLUMNS = np.indices((SIDE, SIDE))
 
@@ -37,7 +37,7 @@ def _blocks(rng: Random, rows: int, columns: int, stagger: float, joint: float, 
 
 
 def wood(rng: Random) -> Texture:
-    return 0.55 + 0.35 * _noise(rng, 12, 2) + 0.1 * _noise(rng, 48, 4)
+    return np.asarray(0.55 + 0.35 * _noise(rng, 12, 2) + 0.1 * _noise(rng, 48, 4))
 
 
 def planks(rng: Random) -> Texture:
@@ -55,7 +55,7 @@ def tiles(rng: Random) -> Texture:
 
 def checks(rng: Random) -> Texture:
     dark = ((_ROWS * 4 // SIDE + _COLUMNS * 4 // SIDE) % 2).astype(np.float32)
-    return 0.93 - 0.18 * dark + 0.07 * _noise(rng, 12, 12)
+    return np.asarray(0.93 - 0.18 * dark + 0.07 * _noise(rng, 12, 12))
 
 
 def bricks(rng: Random) -> Texture:
@@ -64,7 +64,7 @@ def bricks(rng: Random) -> Texture:
 
 def stripes(rng: Random, count: int = 8, contrast: float = 0.13) -> Texture:
     dark = (_COLUMNS * 2 * count // SIDE % 2).astype(np.float32)
-    return 0.96 - contrast * dark + 0.04 * _noise(rng, 8, 8)
+    return np.asarray(0.96 - contrast * dark + 0.04 * _noise(rng, 8, 8))
 
 
 def panels(rng: Random) -> Texture:
@@ -81,16 +81,18 @@ def plaid(rng: Random) -> Texture:
 
 
 def blotches(rng: Random) -> Texture:
-    return 0.6 + 0.4 * (12 * (_noise(rng, 6, 6) - 0.45)).clip(0, 1)
+    return np.asarray(0.6 + 0.4 * (12 * (_noise(rng, 6, 6) - 0.45)).clip(0, 1))
 
 
 def _frames(rng: Random) -> Texture:
-    return np.maximum(np.abs(_ROWS - SIDE / 2), np.abs(_COLUMNS - SIDE / 2)).astype(np.float32) / (SIDE / 2)
+    return np.asarray(np.maximum(np.abs(_ROWS - SIDE / 2), np.abs(_COLUMNS - SIDE / 2)).astype(np.float32) / (SIDE / 2))
 
 
 def _diamonds(rng: Random) -> Texture:
     period = SIDE // 3
-    return (np.abs(_ROWS % period - period / 2) + np.abs(_COLUMNS % period - period / 2)).astype(np.float32) / period
+    return np.asarray(
+        (np.abs(_ROWS % period - period / 2) + np.abs(_COLUMNS % period - period / 2)).astype(np.float32) / period
+    )
 
 
 def rug(pattern: str, seed: int, colours: Sequence[Colour]) -> Image:
