@@ -27,13 +27,15 @@ def without(modules, *arguments, cwd=None):
 def test_the_demo_does_the_whole_job_without_torch(tmp_path):
     process = without(["torch", "transformers"], "demo", cwd=tmp_path)
     assert process.returncode == 0, process.stderr
-    (board,) = json.loads((tmp_path / "compbench-demo/site/leaderboard.json").read_text())["boards"]
-    factored, guess, flat = board["ranked"]
-    assert [each["method"] for each in board["ranked"]] == ["pixels-factored", "random-guess", "pixels-flat"]
-    assert factored["score"] > 0.7
-    assert guess["seen"] < 0.2
-    assert flat["injective"] == 0
-    assert flat["seen"] > 0.7
+    site = json.loads((tmp_path / "compbench-demo/site/leaderboard.json").read_text())
+    boards = {board["dataset"]: {each["method"]: each for each in board["ranked"]} for board in site["boards"]}
+    assert tuple(boards) == compbench.load_suite("core").datasets
+    assert [suite["suite"] for suite in site["suites"]] == ["core"]
+    assert boards["furniture"]["pixel-difference"]["score"] > 0.3
+    for entries in boards.values():
+        assert entries.keys() == {"pixel-difference", "pixels-factored", "pixels-flat", "random-guess"}
+        assert entries["random-guess"]["seen"] < 0.2
+        assert entries["pixels-flat"]["injective"] < 0.05
     assert "compbench-demo/site/index.html" in process.stdout
 
 

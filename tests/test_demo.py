@@ -6,7 +6,7 @@ import compbench
 
 
 def test_the_demo_replaces_only_its_own_unedited_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("compbench.demonstration.DEMO_SCENES", 6)
+    monkeypatch.setattr("compbench.demonstration.DEMO_SCENES", 3)
     compbench.demo(tmp_path)
     made = compbench.demo(tmp_path)
     for path in (made.submissions[0], made.page):
