@@ -1,24 +1,17 @@
 """Comparisons that leave out start-up. Each prints the seconds that ours and the baseline take.
 
-Usage: in_process.py loader|encoding|fits|retrieval|slots DATASET_FOLDER
+Usage: in_process.py loader|encoding|fits|retrieval|slots DATASET_FOLDER ENCODER
 """
 
-import os
 import sys
-import tempfile
-import time
+from unittest import mock
 
 import numpy as np
+from timing import empty_cache, seconds
 
 import compbench
 
-ENCODER = "facebook/dinov2-small"
-
-
-def seconds(work) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+ENCODER = sys.argv[3]
 
 
 def loader(dataset):
@@ -38,9 +31,9 @@ def encoding(dataset):
     import torch
     import transformers
 
-    from compbench.baselines.features import extract_features
+    from compbench.baselines.extraction import extract_features
 
-    pairs = [pair for split in ("train", "validation", "test") for pair in dataset.pairs(split)]
+    pairs = [pair for split in ("train", "test") for pair in dataset.pairs(split)]
     images = [pair.edited for pair in pairs] + [pair.source for pair in pairs if pair.support == pair.operation == 0]
     encoder = compbench.load_encoder(ENCODER)
     model = transformers.AutoModel.from_pretrained(ENCODER).to(encoder.device)
@@ -50,7 +43,7 @@ def encoding(dataset):
         for batch in torch.from_numpy(np.stack(images)).split(16):
             model(batch.to(encoder.device).permute(0, 3, 1, 2) / 127.5 - 1).last_hidden_state.cpu()
 
-    with tempfile.TemporaryDirectory() as os.environ["COMPBENCH_CACHE"]:
+    with empty_cache():
         return seconds(lambda: extract_features(dataset, encoder)), seconds(plain)
 
 
@@ -108,11 +101,12 @@ def slots(dataset):
     """The baseline is the same model decoding every patch, as is usual."""
     from compbench.baselines.slots import training
 
-    task, training.STEPS = _tasks(dataset)[0], 50
-    training.train_slots(task)  # Loads the optimiser's code.
-    ours = seconds(lambda: training.train_slots(task))
-    training.DECODED_PATCHES = task.train.features.token_shape[0]
-    return ours, seconds(lambda: training.train_slots(task))
+    task = _tasks(dataset)[0]
+    with mock.patch.object(training, "STEPS", min(50, training.STEPS)):
+        training.train_slots(task)  # Loads the optimiser's code.
+        ours = seconds(lambda: training.train_slots(task))
+        with mock.patch.object(training, "DECODED_PATCHES", task.train.features.token_shape[0]):
+            return ours, seconds(lambda: training.train_slots(task))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import importlib.resources
 import itertools
 import json
+import math
 import shutil
 import zlib
 from pathlib import Path
@@ -14,29 +15,35 @@ import numpy as np
 import compbench
 
 HUES = np.arange(10) / 10
-SHAPES_CHUNK = (15_000, 4, 4, 1)
+SHAPES_PER_CHUNK = 15_000
 TRAIN2017_IMAGES, TRAIN2017_ANNOTATIONS = 118_000, 860_000
 
 
-def write_shapes3d(path: Path) -> None:
-    """480,000 images in the official order and chunk layout, shaded so that they inflate about as slowly."""
+def write_shapes3d(path: Path, scale: float) -> None:
+    """480,000 images in the official order and chunk layout, shaded so that they inflate about as slowly.
+
+    With a `scale` below 1, only that share of the 480 geometries is kept.
+    """
     geometries = list(itertools.product(np.linspace(0.75, 1.25, 8), range(4), np.linspace(-30, 30, 15)))
+    geometries = geometries[: math.ceil(scale * len(geometries))]
     triples = np.array(list(itertools.product(HUES, repeat=3)))
     regions = np.zeros((len(geometries), 64, 64), np.uint8)
-    for mask, (scale, shape, orientation) in zip(regions, geometries, strict=True):
+    for mask, (size, shape, orientation) in zip(regions, geometries, strict=True):
         cv2.fillPoly(mask, [np.array([[0, 14], [63, 14 + int(orientation / 6)], [63, 63], [0, 63]])], 2)
         mask[40:] = 1
-        cv2.ellipse(mask, (32, 40), (int((7 + shape) * scale), int(11 * scale)), 0, 0, 360, 3, -1)
+        cv2.ellipse(mask, (32, 40), (int((7 + shape) * size), int(11 * size)), 0, 0, 360, 3, -1)
     shade = np.where(regions > 0, np.random.default_rng(0).integers(240, 256, regions.shape), 255).astype(np.uint16)
     hsv = np.stack([triples * 360, np.ones_like(triples), np.full_like(triples, 255)], axis=-1).astype(np.float32)
     palettes = np.insert(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), 0, (153, 226, 249), axis=1).astype(np.uint16)
     with h5py.File(path, "w") as file:
         file["labels"] = [(*triple, *geometry) for triple in triples for geometry in geometries]
-        images = file.create_dataset("images", (480_000, 64, 64, 3), np.uint8, chunks=SHAPES_CHUNK, compression="gzip")
+        count = len(file["labels"])
+        chunks = min(count, SHAPES_PER_CHUNK), 4, 4, 1
+        images = file.create_dataset("images", (count, 64, 64, 3), np.uint8, chunks=chunks, compression="gzip")
         for top, left, channel in itertools.product(range(0, 64, 4), range(0, 64, 4), range(3)):
             tile = np.s_[:, top : top + 4, left : left + 4]
             values = (palettes[..., channel].take(regions[tile], axis=1) * shade[tile] // 255).astype(np.uint8)
-            for block, chunk in enumerate(values.reshape(-1, *SHAPES_CHUNK)):
+            for block, chunk in enumerate(values.reshape(-1, *chunks)):
                 images.id.write_direct_chunk((block * len(chunk), top, left, channel), zlib.compress(chunk, 4))
 
 
@@ -48,7 +55,7 @@ def _real_coco(folder: Path) -> tuple[dict, dict[int, list[dict]]]:
     return document, annotations
 
 
-def write_coco(out: Path, real: Path, count: int = 2_000) -> None:
+def write_coco(out: Path, real: Path, count: int) -> None:
     """Real photographs and masks. Each copy is rolled by its own amount, so that it is no duplicate."""
     document, annotations_of = _real_coco(real)
     rng, images, annotations = np.random.default_rng(0), [], []
@@ -62,12 +69,12 @@ def write_coco(out: Path, real: Path, count: int = 2_000) -> None:
     _write_document(out / "annotations/instances_val2017.json", document, images, annotations)
 
 
-def write_train2017(out: Path, real: Path) -> None:
-    """As many images and annotations as train2017 has, repeating the real ones."""
+def write_train2017(out: Path, real: Path, scale: float) -> None:
+    """As many images and annotations as train2017 has, times `scale`, repeating the real ones."""
     document, annotations_of = _real_coco(real)
-    images = list(itertools.islice(itertools.cycle(document["images"]), TRAIN2017_IMAGES))
+    images = list(itertools.islice(itertools.cycle(document["images"]), round(scale * TRAIN2017_IMAGES)))
     annotations = [each | {"image_id": n} for n, image in enumerate(images) for each in annotations_of[image["id"]]]
-    kept = np.sort(np.random.default_rng(0).permutation(len(annotations))[:TRAIN2017_ANNOTATIONS])
+    kept = np.sort(np.random.default_rng(0).permutation(len(annotations))[: round(scale * TRAIN2017_ANNOTATIONS)])
     (out / "annotations").mkdir(parents=True)
     (out / "train2017").symlink_to((real / "val2017").absolute())
     images = [image | {"id": number} for number, image in enumerate(images)]

@@ -84,9 +84,10 @@ def shapes3d_scenes(numbers, path):
     import h5py
 
     images, hues = h5py.File(path)["images"], np.array([0, 108, 252])
+    geometries = len(images) // 1000
     for number in numbers:
         row = Random(number).randrange(len(images))
-        hsv = cv2.cvtColor(images[37 * 480 + row % 480].astype(np.float32), cv2.COLOR_RGB2HSV)
+        hsv = cv2.cvtColor(images[37 * geometries + row % geometries].astype(np.float32), cv2.COLOR_RGB2HSV)
         nearest = np.abs((hsv[..., :1] - hues + 180) % 360 - 180).argmin(axis=-1)
         regions = np.where(hsv[..., 1] < 0.5, 0, nearest + 1).astype(np.uint8)
         yield cv2.resize(images[row], (SIZE, SIZE)), cv2.resize(regions, (SIZE, SIZE), interpolation=0), None

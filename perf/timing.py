@@ -1,11 +1,14 @@
 """Timing whole processes, with the peak memory of each and all its children."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 
@@ -22,28 +25,41 @@ class Run(NamedTuple):
         return f"{self.seconds:.2f} s{memory}"
 
 
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+@contextlib.contextmanager
+def empty_cache() -> Iterator[None]:
+    """Give compbench an empty feature cache, in this process and in any that it starts."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, COMPBENCH_CACHE=folder):
+        yield
+
+
 def python(*arguments: object, repeat: int = 1) -> Run:
     """The median of `repeat` runs."""
-    return sorted(_run([sys.executable, *map(str, arguments)]) for _ in range(repeat))[repeat // 2]
+    return sorted(run_process([sys.executable, *map(str, arguments)]) for _ in range(repeat))[repeat // 2]
 
 
 def command(*arguments: object, repeat: int = 1) -> Run:
     return python("-m", "compbench", *arguments, repeat=repeat)
 
 
-def _run(arguments: list[str]) -> Run:
+def run_process(arguments: list[str]) -> Run:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(arguments, stdout=output, stderr=errors)
         while not _ends_within(process, MEMORY_POLL_SECONDS):
             with contextlib.suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        seconds = time.perf_counter() - start
+        elapsed = time.perf_counter() - start
         for file in (output, errors):
             file.seek(0)
         if process.returncode:
             raise subprocess.SubprocessError(f"{arguments} failed:\n{errors.read()[-2000:]}")
-        return Run(seconds, peak / 1e9, output.read())
+        return Run(elapsed, peak / 1e9, output.read())
 
 
 def _ends_within(process: psutil.Popen, seconds: float) -> bool:

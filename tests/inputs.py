@@ -117,6 +117,7 @@ def coco_document(count, boxes=BOXES, categories=THINGS):
     ]
     annotations = [
         {"id": 1, "image_id": number, "category_id": category, "iscrowd": 0, "segmentation": next(encodings)(box)}
+        | {"area": int(box_mask(box).sum())}
         for number in range(count)
         for category, box in boxes.items()
     ]
