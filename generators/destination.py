@@ -129,7 +129,7 @@ class Destination:
         names = (f"{path.stem}.edited{number}{path.suffix}" for number in numbers)
         copy = next(self.draft / name for name in names if not (self.draft / name).exists())
         shutil.copy2(path, copy)
-        logger.warning("%s had been edited. That version is kept beside the new one, as %s.", path, copy.name)
+        logger.warning("%s had been edited, and is kept as %s. Copy only your own text from it.", path, copy.name)
 
 
 def _remove(folder: Path) -> None:
