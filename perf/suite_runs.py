@@ -5,6 +5,7 @@ Usage: suite_runs.py run|plain|layers|depth|resident SUITE DATA_FOLDER ENCODER
 
 import json
 import sys
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -47,7 +48,8 @@ def run(suite, data, encoder):
 def plain(suite, data, encoder):
     """Extrapolate a float32 transformers loop from a sample of the images, and fits one by one from one per dataset.
 
-    The loop is not charged for decoding images, for storing tokens or for images that the datasets share.
+    The loop is not charged for decoding images, for storing tokens or for images that the datasets share. It
+    matches each dataset's tokens once, and not again for each fit.
     """
     import transformers
 
@@ -61,8 +63,15 @@ def plain(suite, data, encoder):
             model(batch.to(loaded.device).permute(0, 3, 1, 2) / 127.5 - 1).last_hidden_state.cpu()
 
     def train_one_by_one(dataset):
-        tasks = _tasks(dataset, loaded, readout, suite.seeds)
-        return len(tasks) * seconds(lambda: readout.predict(tasks[:1]))
+        tasks, matched = _tasks(dataset, loaded, readout, suite.seeds), {}
+
+        def match_once(scenes):
+            if (key := scenes.positions.tobytes()) not in matched:
+                matched[key] = readout.batches(scenes)
+            return matched[key]
+
+        first, later = (seconds(lambda: replace(readout, batches=match_once).predict(tasks[:1])) for _ in range(2))
+        return first + (len(tasks) - 1) * later
 
     encode(sample[:PLAIN_BATCH])  # The first batch is slower.
     images = {key for dataset in datasets for split in EAGER_SPLITS for key in SplitImages(dataset.pairs(split)).keys}
