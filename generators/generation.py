@@ -128,7 +128,7 @@ def _build(
         spool = Spool(destination.spool, recipe)
         selection = select_scenes(recipe.settings.open(recipe, given), spool, workers)
         if key:
-            check_rebuilt(key, selection.fingerprint(recipe))
+            check_rebuilt(key, selection, spool)
         assemble(selection, spool, destination, storage, workers, key)
     destination.publish()
 

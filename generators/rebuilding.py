@@ -6,11 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from compbench.benchmark.answers import KEYS_FOLDER, AnswerKey
+from compbench.benchmark.answers import KEYS_FOLDER, AnswerKey, parse_answers
 from compbench.benchmark.dataset import open_dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.generators.destination import Destination
 from compbench.generators.recipe import Recipe
+from compbench.generators.selection import Selection
+from compbench.generators.spool import Spool
 
 NEW_SECRET = "To start a new challenge, which no earlier entry will fit, pass --new-secret."
 
@@ -49,13 +51,23 @@ def find_key(recipe: Recipe, destination: Destination, given: Path | None) -> An
     return dataset.answer_key()
 
 
-def check_rebuilt(key: AnswerKey, fingerprint: str) -> None:
-    """Refuse to make another dataset from a key's secret."""
-    if fingerprint != key.fingerprint:
+def check_rebuilt(key: AnswerKey, selection: Selection, spool: Spool) -> None:
+    """Refuse to make another dataset from a key's secret, or to give a damaged key a new checksum."""
+    if selection.fingerprint(spool.recipe) != key.fingerprint:
         raise CompbenchError(
             f"this recipe and input do not give the dataset that the answer key of {key.dataset} was made for. "
             f"To rebuild it, use the same recipe, options and input as then. {NEW_SECRET}"
         )
+    # An id is a digest of the scene and the cell, so it shows whether a label is still the right one.
+    grid, scenes = spool.recipe.grid, {scene.key: scene for scene in selection.scenes}
+    try:
+        answers = parse_answers(grid, key.labels)
+        labelled = zip(answers.scenes.tolist(), answers.cells.tolist(), strict=True)
+        is_intact = answers.ids == [spool.pair_id(scenes[answers.scene_names[n]], cell) for n, cell in labelled]
+    except (KeyError, ValueError, StopIteration):
+        is_intact = False
+    if not is_intact:
+        raise CompbenchError(f"the labels in the answer key of {key.dataset} have been changed. Restore the key.")
 
 
 def changed_keys(recipe: Recipe, recorded: dict[str, object]) -> set[str]:

@@ -104,6 +104,14 @@ class TestRebuilding:
         again(overwrite=bool(lost))
         assert contents(folder.parent) == before
 
+    def test_a_key_with_a_changed_label_is_refused_even_without_the_manifests_checksum(self, challenge):
+        folder, again = challenge
+        key_file = compbench.open_dataset(folder).key_file
+        key_file.write_text(key_file.read_text().replace(",hue", ",invert", 1))
+        shutil.rmtree(folder)
+        with pytest.raises(compbench.CompbenchError, match="have been changed"):
+            again()
+
     def test_a_rebuild_never_falls_back_to_a_new_secret(self, hosted, challenge, tmp_path):
         folder, again = challenge
         (folder / "index/test.npy").unlink()
