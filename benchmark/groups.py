@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from compbench.benchmark.answers import GROUPS_FILE
 from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.estimates import resample_weights
+from compbench.benchmark.estimates import Resamples, resample_weights
 
 
 class SceneWeights(NamedTuple):
@@ -31,6 +31,14 @@ def scene_origin(dataset: Dataset) -> str:
 def scene_weights(dataset: Dataset) -> SceneWeights:
     origin, groups = scene_origin(dataset), scene_groups(dataset)
     return SceneWeights(resample_weights([f"{origin}/{group}" for group in groups]), len(set(groups)))
+
+
+def resampled_share(dataset: Dataset, positions: NDArray[np.intp], hits: NDArray[np.bool_]) -> Resamples:
+    """Return the share of hits among some test pairs. A resample that has none of them takes the test set's value."""
+    scenes, inverse = np.unique(dataset.answers.scenes[positions], return_inverse=True)
+    part, whole = np.array([np.bincount(inverse, hits), np.bincount(inverse)]) @ scene_weights(dataset).weights[scenes]
+    shares: Resamples = np.where(whole > 0, part / np.maximum(whole, 1), part[0] / whole[0])
+    return shares
 
 
 def scene_groups(dataset: Dataset) -> list[str]:

@@ -1,6 +1,6 @@
 """Scoring a submission: its metrics and their confidence intervals."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +9,17 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from compbench.benchmark.by_name import NamedResult, ScoredAnswers
 from compbench.benchmark.catalog import Catalog
+from compbench.benchmark.distractors import BINDING_ERROR, distractor_operations
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import Bootstrap, FoldResamples, Resamples, mean_over_folds
 from compbench.benchmark.files import PathLike
-from compbench.benchmark.groups import scene_weights
+from compbench.benchmark.groups import resampled_share, scene_weights
 from compbench.benchmark.markup import format_interval, html_table
-from compbench.benchmark.metrics import DEFINITIONS, METRICS, Details, Metrics, score_fit
+from compbench.benchmark.metrics import DEFINITIONS, METRICS, Definition, Details, Metrics, Readings, score_fit
 from compbench.benchmark.reading import read_submission
-from compbench.benchmark.submission import Submission
+from compbench.benchmark.submission import Kind, Submission
 
 _BLOCK_ELEMENTS = 2**24  # Bounds the memory that a block of resamples takes on a large test set.
 
@@ -62,6 +64,16 @@ class Result(Metrics, frozen=True):
     test_scenes: int
     test_groups: int
     test_pairs: int
+    permuted_names: list[str]
+    """Where slots are the dataset's own names, but were taken to mean others: such as "'floor' as 'wall'"."""
+    binding_error: float | None = None
+    """None unless the dataset has distractor edits."""
+    kind: Kind = "trained"
+
+    @property
+    def definitions(self) -> dict[str, Definition]:
+        """The metrics to show."""
+        return DEFINITIONS | ({} if self.binding_error is None else {"binding_error": BINDING_ERROR})
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
@@ -71,7 +83,7 @@ class Result(Metrics, frozen=True):
         """Return the name, value, interval and meaning of each metric, as text."""
         return [
             [name, f"{getattr(self, name):z.3f}", format_interval(self.intervals[name]), definition.meaning]
-            for name, definition in DEFINITIONS.items()
+            for name, definition in self.definitions.items()
         ]
 
     def __repr__(self) -> str:
@@ -96,6 +108,10 @@ class ScoredFits:
     """In the order of the submission's fits."""
     n_groups: int
 
+    @property
+    def readings(self) -> list[Readings]:
+        return [details.readings for details in self.details]
+
     def bootstrap(self, metric: str, folds: Iterable[str]) -> Bootstrap:
         """Average a metric over some of the folds."""
         return mean_over_folds([self.folds[name][metric] for name in folds], self.n_groups)
@@ -103,9 +119,10 @@ class ScoredFits:
     def result(self) -> Result:
         dataset = self.submission.dataset
         grid = dataset.grid
-        overall = {metric: self.bootstrap(metric, self.folds) for metric in METRICS}
+        overall = {metric: self.bootstrap(metric, self.folds) for metric in next(iter(self.folds.values()))}
+        values: dict[str, Any] = {metric: bootstrap.value for metric, bootstrap in overall.items()}
         return Result(
-            **{metric: bootstrap.value for metric, bootstrap in overall.items()},
+            **values,
             intervals={
                 metric: bootstrap.interval(-1.0 if metric == "laundering_gap" else 0.0)
                 for metric, bootstrap in overall.items()
@@ -129,7 +146,20 @@ class ScoredFits:
             test_scenes=dataset.answers.scene_count,
             test_groups=self.n_groups,
             test_pairs=len(dataset.answers.ids),
+            permuted_names=self._permuted_names(),
         )
+
+    def _permuted_names(self) -> list[str]:
+        """List the dataset's own names that some fit's map takes for other values, the most frequent first."""
+        grid, found = self.submission.dataset.grid, Counter[str]()
+        for fit, readings in zip(self.submission.fits, self.readings, strict=True):
+            axes = zip((grid.supports, grid.operations), (fit.support, fit.operation), readings, strict=True)
+            for names, slots, values in axes:
+                for code, pair in zip(*np.unique(slots.codes, return_index=True), strict=True):
+                    said, value = slots.names[code], values[pair]
+                    if said in names and value < len(names) and said != names[value]:
+                        found[f"{said!r} as {names[value]!r}"] += 1
+        return [text for text, _ in found.most_common()]
 
     def _when_held_out(self) -> dict[str, CellAccuracy]:
         found: defaultdict[int, defaultdict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
@@ -149,11 +179,14 @@ class ScoredFits:
         return Confusion(*tables.reshape(2, count, count + 1).tolist())
 
 
-def score_fits(submission: Submission) -> ScoredFits:
+def score_fits(submission: Submission) -> ScoredFits | ScoredAnswers:
+    if submission.kind != "trained":
+        return ScoredAnswers(submission)
     fits = submission.fits
     if not fits:
         raise CompbenchError("the submission has no fits. Add one for each fold.")
     values, details = _resample(submission)
+    metrics = {metric: values[:, row] for row, metric in enumerate(METRICS)} | _binding_errors(submission, details)
     by_fold: defaultdict[str, list[int]] = defaultdict(list)
     for number, fit in enumerate(fits):
         by_fold[fit.fold].append(number)
@@ -163,10 +196,21 @@ def score_fits(submission: Submission) -> ScoredFits:
         for number in numbers:
             distinct.setdefault((fits[number].support.partition, fits[number].operation.partition), number)
         folds[name] = {
-            metric: FoldResamples(values[numbers, row].mean(axis=0), values[list(distinct.values()), row])
-            for row, metric in enumerate(METRICS)
+            metric: FoldResamples(by_fit[numbers].mean(axis=0), by_fit[list(distinct.values())])
+            for metric, by_fit in metrics.items()
         }
     return ScoredFits(submission, folds, details, scene_weights(submission.dataset).n_groups)
+
+
+def _binding_errors(submission: Submission, details: list[Details]) -> dict[str, Resamples]:
+    """Give each fit's binding error, if there is one. The resamples all use the maps of the whole test set."""
+    dataset = submission.dataset
+    distractors = distractor_operations(dataset)
+    if distractors is None:
+        return {}
+    differs = np.flatnonzero(distractors != dataset.answers.cells % len(dataset.grid.operations))
+    errors = [(each.readings.operation == distractors)[differs] for each in details if len(differs)]
+    return {"binding_error": np.array([resampled_share(dataset, differs, each) for each in errors])} if errors else {}
 
 
 def _resample(submission: Submission) -> tuple[Resamples, list[Details]]:
@@ -191,19 +235,24 @@ def load_submission(
     dataset: PathLike | None = None,
     method: str | None = None,
     key: PathLike | None = None,
+    kind: Kind | None = None,
 ) -> Submission:
     """Read and check a predictions file against its dataset in the folder `data`.
 
     A table names neither its dataset nor its method: `dataset` and `method` do, and default to the dataset that
     has its ids and to the file's name. `key` is the answer key of a private test, or a folder of keys.
+    `kind` is "zero-shot" or "few-shot" for answers that are scored by name, if the file does not say so itself.
     """
-    return read_submission(path, Catalog(data, key), dataset=dataset, method=method)
+    return read_submission(path, Catalog(data, key), dataset=dataset, method=method, kind=kind)
 
 
 def as_submission(submission: Submission | PathLike, data: PathLike) -> Submission:
     return submission if isinstance(submission, Submission) else load_submission(submission, data)
 
 
-def score(submission: Submission | PathLike, data: PathLike = "data") -> Result:
-    """Score a `Submission`, or a file that `load_submission` reads with no further options."""
+def score(submission: Submission | PathLike, data: PathLike = "data") -> Result | NamedResult:
+    """Score a `Submission`, or a file that `load_submission` reads with no further options.
+
+    A trained readout gives a `Result`, and zero-shot or few-shot answers give a `NamedResult`.
+    """
     return score_fits(as_submission(submission, data)).result()

@@ -1,8 +1,9 @@
-"""Slots: a model's anonymous outputs on one axis."""
+"""A model's outputs on one axis: anonymous slots, or answers that are taken by name."""
 
 import contextlib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from compbench.benchmark.errors import CompbenchError, quoted
 
 MAX_SLOTS = 64
+MAX_ANSWER_LENGTH = 60
 
 Slot = int | str
 Place = Callable[[int], str]
@@ -73,6 +75,27 @@ def encode_slots(values: Sequence[Any], place: Place) -> Slots:
         )
     code_of = {value: names.index(slot) for value, slot in slots.items()}
     return Slots(names, np.frombuffer(bytes(map(code_of.__getitem__, values)), np.uint8))
+
+
+def encode_names(values: Sequence[Any], known: Sequence[str]) -> Slots:
+    """Encode answers so that the codes of the `known` names are their positions, and every other code is higher.
+
+    No answer is an error. The most frequent unknown ones are kept, cut short, so that they can be reported.
+    """
+    texts = ["" if value is None else str(value) for value in values]
+    spelling = {text: _name(text, known) for text in set(texts)}
+    answers = [spelling[text] for text in texts]
+    unknown = Counter(answer for answer in answers if answer and answer not in known)
+    names = (*known, "", *sorted(answer for answer, _ in unknown.most_common(MAX_SLOTS)))
+    code_of = {name: code for code, name in enumerate(names)}
+    return Slots(names, np.array([code_of.get(answer, len(known)) for answer in answers], np.uint8))
+
+
+def _name(text: str, known: Sequence[str]) -> str:
+    """Letter case and spacing do not count, and a space may stand for the underscore in a name."""
+    words = text.casefold().split()
+    other = " ".join(words).encode(errors="replace").decode()[:MAX_ANSWER_LENGTH].strip()
+    return next((name for name in ("_".join(words), "".join(words)) if name in known), other)
 
 
 def _slot(value: object) -> Slot:

@@ -11,6 +11,7 @@ from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import TOLERANCE, difference, mean_over_datasets, significance
 from compbench.benchmark.groups import scene_origin
+from compbench.benchmark.submission import Kind
 from compbench.benchmark.suites import Suite
 from compbench.leaderboard.entries import BaseEntry, Entry, SuiteEntry, round_private
 
@@ -21,13 +22,22 @@ E = TypeVar("E", bound=BaseEntry)
 
 @dataclass(frozen=True)
 class Board:
-    """The entries for one dataset fingerprint, best score first."""
+    """The entries of one kind for one dataset fingerprint, best score first."""
 
     name: str
-    """The name of the dataset, with the start of its fingerprint if another board has that name too."""
+    """The name of the dataset, with the start of its fingerprint if another dataset has that name too.
+
+    The kind follows, unless the entries are trained readouts.
+    """
     dataset: Dataset
     ranked: list[Entry]
     incomplete: list[Entry]
+    kind: Kind
+
+    @property
+    def anchor(self) -> str:
+        """Identifies the board within a page."""
+        return self.dataset.fingerprint[:12] + ("" if self.kind == "trained" else f"-{self.kind}")
 
     @property
     def is_private(self) -> bool:
@@ -36,7 +46,7 @@ class Board:
 
 @dataclass(frozen=True)
 class SuiteBoard:
-    """The methods that are ranked on every dataset of a suite, best score first."""
+    """The methods of one kind that are ranked on every dataset of a suite, best score first."""
 
     name: str
     suite: Suite
@@ -44,12 +54,17 @@ class SuiteBoard:
     ranked: list[SuiteEntry]
 
     @property
+    def kind(self) -> Kind:
+        return self.boards[0].kind
+
+    @property
     def encoders(self) -> list[SuiteEntry]:
         """The pretrained encoders with the suite's readout and its own choice of layer, ranked among themselves."""
         return assign_ranks(
             entry
             for entry in self.ranked
-            if entry.encoder
+            if self.kind == "trained"
+            and entry.encoder
             and entry.readout == self.suite.readout
             and not (entry.is_control or entry.has_chosen_layer)
         )
@@ -102,7 +117,13 @@ def assign_ranks(entries: Iterable[E]) -> list[E]:
     ]
 
 
+def with_kind(name: str, kind: Kind) -> str:
+    return name if kind == "trained" else f"{name}, {kind}"
+
+
 def make_board(name: str, dataset: Dataset, entries: Sequence[Entry]) -> Board:
+    """Rank entries that are all of one kind."""
+    kind = entries[0].kind
     complete: dict[str, Entry] = {}
     for entry in entries:
         if entry.result.complete and (first := complete.setdefault(entry.method, entry)) is not entry:
@@ -112,12 +133,12 @@ def make_board(name: str, dataset: Dataset, entries: Sequence[Entry]) -> Board:
                 "Rename one, or put all its seeds in one submission."
             )
     incomplete = sorted((entry for entry in entries if not entry.result.complete), key=lambda entry: -entry.score)
-    return Board(name, dataset, rank_entries(list(complete.values())), incomplete)
+    return Board(with_kind(name, kind), dataset, rank_entries(list(complete.values())), incomplete, kind)
 
 
-def make_suite_boards(suite: Suite, boards: Sequence[Board]) -> list[SuiteBoard]:
+def make_suite_boards(suite: Suite, boards: Sequence[Board], kind: Kind) -> list[SuiteBoard]:
     """Make the suite's board if all its datasets have one. If they have several, make one for each dataset seed."""
-    members = [board for name in suite.datasets for board in boards if board.dataset.name == name]
+    members = [board for name in suite.datasets for board in boards if (board.dataset.name, board.kind) == (name, kind)]
     if {board.dataset.name for board in members} != set(suite.datasets):
         return []
     if len(members) == len(suite.datasets):
@@ -140,7 +161,7 @@ def _suite_board(name: str, suite: Suite, boards: list[Board]) -> SuiteBoard:
     origins = [scene_origin(board.dataset) for board in boards]
     methods = [method for method in tables[0] if all(method in table for table in tables)]
     entries = [_suite_entry([table[method] for table in tables], origins) for method in methods]
-    return SuiteBoard(name, suite, boards, rank_entries(entries))
+    return SuiteBoard(with_kind(name, boards[0].kind), suite, boards, rank_entries(entries))
 
 
 def _suite_entry(entries: list[Entry], origins: Sequence[str]) -> SuiteEntry:
@@ -157,6 +178,7 @@ def _suite_entry(entries: list[Entry], origins: Sequence[str]) -> SuiteEntry:
     score, low, high = map(round_private if is_private else float, (bootstrap.value, *bootstrap.interval()))
     return SuiteEntry(
         method=first.method,
+        kind=first.kind,
         score=score,
         interval=(low, high),
         seeds=min(entry.seeds for entry in entries),

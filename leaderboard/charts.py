@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from compbench.benchmark.errors import CompbenchError
+from compbench.benchmark.scoring import Result
 from compbench.leaderboard.boards import SuiteBoard
 from compbench.leaderboard.drawing import (
     COLOURS,
@@ -118,12 +119,14 @@ def dataset_chart(suite: SuiteBoard, link: Link) -> Figure | None:
 @chart_style()
 def laundering_chart(entries: Sequence[Entry], link: Link) -> Figure | None:
     """Plot injective against many-to-one accuracy for the entries with the largest gaps, if any has one."""
-    by_gap = sorted(entries, key=lambda entry: -entry.result.laundering_gap)
-    shown = [entry for entry in by_gap if entry.result.laundering_gap >= MIN_LAUNDERING_GAP][:MAX_LAUNDERING_ROWS]
+    trained = [(entry, entry.result) for entry in entries if isinstance(entry.result, Result)]
+    by_gap = sorted(trained, key=lambda each: -each[1].laundering_gap)[:MAX_LAUNDERING_ROWS]
+    shown = [entry for entry, result in by_gap if result.laundering_gap >= MIN_LAUNDERING_GAP]
+    results = [result for _, result in by_gap[: len(shown)]]
     if not shown:
         return None
     figure, axes = _labelled_rows(shown, [shortened(entry.method, LABEL_LENGTH + 6) for entry in shown], link, 1)
-    injective, lenient = [entry.result.injective for entry in shown], [entry.result.many_to_one for entry in shown]
+    injective, lenient = [result.injective for result in results], [result.many_to_one for result in results]
     axes.hlines(range(len(shown)), injective, lenient, color=COLOURS["faint"], linewidth=1)
     axes.plot(injective, range(len(shown)), "o", ms=5, clip_on=False, label="injective")
     axes.plot(lenient, range(len(shown)), "D", ms=4, clip_on=False, label="many-to-one")

@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
+from compbench.benchmark.by_name import NamedResult
+from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import Bootstrap, FoldResamples
-from compbench.benchmark.metrics import METRICS
 from compbench.benchmark.scoring import Result, score_fits
-from compbench.benchmark.submission import Submission
+from compbench.benchmark.submission import Kind, Submission
 from compbench.leaderboard.mistakes import Mistake, sample_mistakes
 
 SUPERVISIONS = ("axis labels", "flat labels", "masks")
@@ -28,6 +29,7 @@ class BaseEntry:
 
     Attributes:
         method: The name of the method.
+        kind: Whether it is a trained readout, or gives zero-shot or few-shot answers. Each kind is ranked apart.
         score: Its score, which is rounded if the test is private.
         interval: The 95% confidence interval of the score.
         seeds: The fewest seeds that any fold has.
@@ -38,6 +40,7 @@ class BaseEntry:
     """
 
     method: str
+    kind: Kind
     score: float
     interval: tuple[float, float]
     seeds: int
@@ -92,7 +95,7 @@ class BaseEntry:
 
     @property
     def has_few_repeats(self) -> bool:
-        return self.repeats < MIN_REPEATS
+        return self.repeats < MIN_REPEATS and self.kind != "zero-shot"  # Nothing is trained or drawn there.
 
     @property
     def decimals(self) -> int:
@@ -111,7 +114,7 @@ class BaseEntry:
 class Entry(BaseEntry):
     """A method on one dataset. `file` and `sha256` are None for a submission that was given in memory."""
 
-    result: Result = field(repr=False)
+    result: Result | NamedResult = field(repr=False)
     file: str | None
     sha256: str | None = field(repr=False)
     folds: list[FoldResamples] = field(repr=False)
@@ -130,9 +133,12 @@ class SuiteEntry(BaseEntry):
 def make_entry(submission: Submission, file: str | None = None, sha256: str | None = None) -> Entry:
     """Score a submission. On a private test, keep only what may be published."""
     scored, is_private = score_fits(submission), submission.dataset.manifest.is_private
+    if is_private and submission.is_sample:
+        raise CompbenchError("a sample of a private test cannot be on a board: its score would give away labels.")
     result = _redacted(scored.result()) if is_private else scored.result()
     return Entry(
         method=result.method,
+        kind=result.kind,
         score=result.score,
         interval=result.intervals["score"],
         seeds=min(map(len, result.seeds.values())),
@@ -152,13 +158,14 @@ def round_private(value: float) -> float:
     return round(value, PRIVATE_DECIMALS) + 0.0  # Adding 0 turns −0.0 into 0.0, whose sign would tell a little more.
 
 
-def _redacted(result: Result) -> Result:
+def _redacted(result: Result | NamedResult) -> Result | NamedResult:
     """Round the overall metrics and drop the rest, from which crafted entries could recover the test labels."""
+    dropped: dict[str, Any] = {"when_held_out": {}, "permuted_names": []} if isinstance(result, Result) else {}
     return msgspec.structs.replace(
         result,
-        **{metric: round_private(getattr(result, metric)) for metric in METRICS},
+        **{metric: round_private(getattr(result, metric)) for metric in result.intervals},
+        **dropped,
         intervals={name: (round_private(low), round_private(high)) for name, (low, high) in result.intervals.items()},
         cells={},
-        when_held_out={},
         confusion={},
     )

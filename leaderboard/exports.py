@@ -32,6 +32,7 @@ def to_json(leaderboard: Leaderboard) -> str:
         {
             "dataset": board.dataset.name,
             "fingerprint": board.dataset.fingerprint,
+            "kind": board.kind,
             "ranked": list(map(fields, board.ranked)),
             "incomplete": list(map(fields, board.incomplete)),
         }
@@ -40,6 +41,7 @@ def to_json(leaderboard: Leaderboard) -> str:
     suites = [
         {
             "suite": suite.name,
+            "kind": suite.kind,
             "datasets": {board.dataset.name: board.dataset.fingerprint for board in suite.boards},
             "encoders": list(map(records.base_record, suite.encoders)),
             "ranked": list(map(records.base_record, suite.ranked)),
@@ -50,11 +52,11 @@ def to_json(leaderboard: Leaderboard) -> str:
 
 
 def to_csv(leaderboard: Leaderboard) -> str:
-    return _csv(records.ENTRY_COLUMNS, records.entry_records(leaderboard.boards))
+    return _csv(records.entry_columns(leaderboard.boards), records.entry_records(leaderboard.boards))
 
 
 def to_suites_csv(leaderboard: Leaderboard) -> str:
-    return _csv(records.SUITE_COLUMNS, records.suite_records(leaderboard.suites))
+    return _csv(records.suite_columns(leaderboard.suites), records.suite_records(leaderboard.suites))
 
 
 def to_markdown(leaderboard: Leaderboard) -> str:
@@ -84,7 +86,7 @@ EXPORTS: dict[str, Callable[[Leaderboard], str]] = {
 
 
 def _csv(columns: Sequence[str], rows: Sequence[records.Record]) -> str:
-    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
+    writer = csv.DictWriter(text := io.StringIO(), columns, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _csv_value(value) for name, value in row.items()} for row in rows)
     return text.getvalue()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compbench.benchmark.by_name import ScoredAnswers
 from compbench.benchmark.scoring import ScoredFits
 
 NO_VALUE = "(none)"
@@ -25,13 +26,13 @@ class FoldMistakes(NamedTuple):
     shown: list[Mistake]
 
 
-def find_mistakes(scored: ScoredFits, per_fold: int) -> list[FoldMistakes]:
+def find_mistakes(scored: ScoredFits | ScoredAnswers, per_fold: int) -> list[FoldMistakes]:
     """Pick up to `per_fold` mistakes of each fold's first seed, those on held-out cells first."""
-    dataset = scored.submission.dataset
-    grid, cells = dataset.grid, dataset.answers.cells
+    dataset, positions = scored.submission.dataset, scored.submission.positions
+    grid, cells = dataset.grid, dataset.answers.cells[positions]
     names = (*grid.supports, NO_VALUE), (*grid.operations, NO_VALUE)
     folds: dict[str, FoldMistakes] = {}
-    for fit, (readings, _) in zip(scored.submission.fits, scored.details, strict=True):
+    for fit, readings in zip(scored.submission.fits, scored.readings, strict=True):
         if fit.fold in folds:
             continue
         wrong = (np.array(readings) != np.unravel_index(cells, grid.shape)).any(axis=0)
@@ -40,14 +41,14 @@ def find_mistakes(scored: ScoredFits, per_fold: int) -> list[FoldMistakes]:
         rng = np.random.default_rng(len(folds))
         held, seen = (rng.permutation(np.flatnonzero(wrong & part)).tolist() for part in (is_held, ~is_held))
         shown = []
-        for position in (held + seen)[:per_fold]:
-            said = "-".join(axis[reading[position]] for axis, reading in zip(names, readings, strict=True))
-            shown.append(Mistake(position, grid.cells[cells[position]], said, bool(is_held[position])))
+        for pair in (held + seen)[:per_fold]:
+            said = "-".join(axis[reading[pair]] for axis, reading in zip(names, readings, strict=True))
+            shown.append(Mistake(int(positions[pair]), grid.cells[cells[pair]], said, bool(is_held[pair])))
         folds[fit.fold] = FoldMistakes(fit.fold, fit.seed, len(held), len(seen), shown)
     return list(folds.values())
 
 
-def sample_mistakes(scored: ScoredFits, count: int) -> list[Mistake]:
+def sample_mistakes(scored: ScoredFits | ScoredAnswers, count: int) -> list[Mistake]:
     """Pick up to `count` mistakes on different pairs, spread over the folds, those on held-out cells first."""
     folds = find_mistakes(scored, count)
     order = np.random.default_rng(0).permutation(len(folds)).tolist()

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from compbench import __version__
+from compbench.benchmark import by_name
 from compbench.benchmark.files import digest
 from compbench.benchmark.markup import format_interval
 from compbench.benchmark.metrics import DEFINITIONS
@@ -33,7 +34,9 @@ def page_of(entry: BaseEntry) -> str:
         entry = entry.entries[0]
     assert isinstance(entry, Entry)
     # The name is a digest, so that nothing that a submitter wrote goes into a path.
-    return f"entries/entry-{digest(entry.file, entry.method, entry.result.fingerprint, entry.result.seeds)[:16]}.html"
+    result = entry.result
+    name = digest(entry.file, entry.method, entry.kind, result.fingerprint, result.seeds, result.test_pairs)
+    return f"entries/entry-{name[:16]}.html"
 
 
 @cache
@@ -59,6 +62,7 @@ def _environment() -> jinja2.Environment:
         "version": __version__,
         "paper_url": PAPER_URL,
         "definitions": DEFINITIONS,
+        "named_definitions": by_name.DEFINITIONS,
         "charts": charts,
         "pictures": pictures,
         "tables": tables,

@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from compbench.benchmark.catalog import Catalog
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.markup import html_table, text_table
-from compbench.benchmark.submission import Submission
+from compbench.benchmark.submission import KINDS, Submission
 from compbench.benchmark.suites import SUITES, Suite, load_suite
 from compbench.leaderboard import records, tables
 from compbench.leaderboard.boards import Board, SuiteBoard, make_board, make_suite_boards
@@ -28,8 +29,8 @@ class Leaderboard:
     """Ranked entries.
 
     Attributes:
-        boards: A board for each dataset fingerprint.
-        suites: A board for each suite whose datasets all have entries.
+        boards: A board for each dataset fingerprint and kind of entry, those of trained readouts first.
+        suites: A board for each suite and kind of entry, if all the suite's datasets have such entries.
     """
 
     boards: list[Board]
@@ -49,7 +50,9 @@ class Leaderboard:
         import pandas
 
         rows = records.suite_records(self.suites) if suites else records.entry_records(self.boards)
-        frame = pandas.DataFrame(rows, columns=records.SUITE_COLUMNS if suites else records.ENTRY_COLUMNS)
+        frame = pandas.DataFrame(
+            rows, columns=records.suite_columns(self.suites) if suites else records.entry_columns(self.boards)
+        )
         return frame.astype(dict.fromkeys(records.OPTIONAL_INTEGERS, "Int64"))
 
     def plot_layers(self) -> "Figure":
@@ -88,17 +91,18 @@ def rank(
     in_memory = [each for each in given if isinstance(each, Submission)]
     files = [file for each in given if not isinstance(each, Submission) for file in find_submissions(Path(each))]
 
-    by_task: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+    by_task: defaultdict[tuple[int, str, str], list[Entry]] = defaultdict(list)
     for entry in (*map(make_entry, in_memory), *score_files(files, data, key)):
-        by_task[entry.result.dataset, entry.result.fingerprint].append(entry)
+        by_task[KINDS.index(entry.kind), entry.result.dataset, entry.result.fingerprint].append(entry)
     datasets, catalog = {each.dataset.fingerprint: each.dataset for each in in_memory}, Catalog(data, key)
-    versions = Counter(name for name, _ in by_task)
+    versions = Counter(name for name, _ in {task[1:] for task in by_task})
     boards = [
         make_board(
             name if versions[name] == 1 else f"{name} ({fingerprint[:12]})",
             datasets.get(fingerprint) or catalog.find(name, fingerprint, ()),
             entries,
         )
-        for (name, fingerprint), entries in sorted(by_task.items())
+        for (_, name, fingerprint), entries in sorted(by_task.items())
     ]
-    return Leaderboard(boards, [board for suite in all_suites.values() for board in make_suite_boards(suite, boards)])
+    by_suite = (make_suite_boards(suite, boards, kind) for kind in KINDS for suite in all_suites.values())
+    return Leaderboard(boards, list(chain.from_iterable(by_suite)))

@@ -10,7 +10,8 @@ from pathlib import Path
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.scoring import as_submission, score_fits
 from compbench.benchmark.stamps import check_page, write_page
-from compbench.benchmark.submission import Submission
+from compbench.benchmark.submission import Kind, Submission
+from compbench.leaderboard.boards import Board
 from compbench.leaderboard.entries import Entry
 from compbench.leaderboard.exports import EXPORTS
 from compbench.leaderboard.mistakes import find_mistakes
@@ -19,7 +20,7 @@ from compbench.leaderboard.pictures import publishable_pairs
 from compbench.leaderboard.ranking import Leaderboard
 
 INDEX_PAGE, METHODS_PAGE = "index.html", "methods.html"
-REPORT_MISTAKES_PER_FOLD = 6
+REPORT_MISTAKES, REPORT_MISTAKES_PER_FOLD = 24, 6
 
 
 def check_site(out: PathLike, overwrite: bool) -> None:
@@ -67,11 +68,13 @@ def write_report(
     scored = score_fits(as_submission(submission, data))
     dataset = scored.submission.dataset
     page = render_page(
-        "entry",
+        _entry_template(scored.submission.kind),
         entry=None,
         result=scored.result(),
         is_private=dataset.manifest.is_private,
-        mistakes=find_mistakes(scored, REPORT_MISTAKES_PER_FOLD),
+        mistakes=find_mistakes(
+            scored, REPORT_MISTAKES if scored.submission.kind == "zero-shot" else REPORT_MISTAKES_PER_FOLD
+        ),
         test=dataset.pairs("test"),
     )
     return write_page(Path(path), page, overwrite)
@@ -82,10 +85,13 @@ def _top_pages(leaderboard: Leaderboard, docs: str | None) -> dict[str, str]:
     encoder_suites = [suite for suite in leaderboard.suites if suite.encoders]
     pages = {INDEX_PAGE: "Encoders", METHODS_PAGE: "Readouts and layers"} if encoder_suites else {INDEX_PAGE: "Boards"}
     in_suites = [board for suite in leaderboard.suites for board in suite.boards]
+    one_for_each_dataset: dict[str, Board] = {}
+    for board in (*in_suites, *leaderboard.boards):
+        one_for_each_dataset.setdefault(board.dataset.fingerprint, board)
     values = {
         "leaderboard": leaderboard,
         "encoder_suites": encoder_suites,
-        "boards_by_suite": {board.name: board for board in (*in_suites, *leaderboard.boards)}.values(),
+        "boards_by_suite": one_for_each_dataset.values(),
         "pages": pages,
         "docs": docs and docs.rstrip("/"),
         "glossary": _glossary(leaderboard),
@@ -103,7 +109,14 @@ def _entry_pages(leaderboard: Leaderboard) -> Iterator[tuple[str, str]]:
         test = publishable_pairs(board.dataset, "test")
         for entry in board.ranked + board.incomplete:
             values = {"result": entry.result, "is_private": entry.is_private, "mistakes": entry.mistakes, "test": test}
-            yield page_of(entry), render_page("entry", entry=entry, siblings=by_method[entry.method], **values)
+            yield (
+                page_of(entry),
+                render_page(_entry_template(entry.kind), entry=entry, siblings=by_method[entry.method], **values),
+            )
+
+
+def _entry_template(kind: Kind) -> str:
+    return "entry" if kind == "trained" else "answers"
 
 
 def _glossary(leaderboard: Leaderboard) -> dict[str, str]:

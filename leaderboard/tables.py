@@ -4,11 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from compbench.benchmark.metrics import DEFINITIONS
-from compbench.leaderboard.boards import Board, SuiteBoard
+from compbench.leaderboard.boards import Board, SuiteBoard, with_kind
 from compbench.leaderboard.entries import MIN_REPEATS, BaseEntry, Entry, SuiteEntry
 
 BOARD_METRICS = ("injective", "many_to_one", "laundering_gap", "seen")
+NAMED_METRICS = {
+    "zero-shot": ("support_accuracy", "operation_accuracy", "answered", "binding_error"),
+    "few-shot": ("held_out", "seen", "answered", "binding_error"),
+}
+KIND_REMARKS = {
+    "zero-shot": "Answers are scored by name, and the score is the accuracy.",
+    "few-shot": "Answers are scored by name, and the score is the harmonic mean of held-out and seen.",
+}
 FEW_REPEATS_MARK = "†"
 FEW_REPEATS_NOTE = f"{FEW_REPEATS_MARK} Fewer than {MIN_REPEATS} distinct repeats, so training noise is poorly known."
 RANK_NOTE = "Rank is the position by score. Range is the best and the worst rank that paired 95% tests allow."
@@ -95,17 +102,16 @@ def suite_table(suite: SuiteBoard) -> Table:
         for entry in suite.ranked
     ]
     columns = [*_head_columns("Method"), _SUPERVISION, _SCORE, *_part_columns(suite), _SEEDS]
-    return Table(f"{suite.name}: all methods", columns, rows)
+    return Table(f"{suite.name}: all methods", columns, rows, KIND_REMARKS.get(suite.kind, ""))
 
 
 def dataset_tables(board: Board) -> list[Table]:
     """Return the ranking on a dataset and the list of its incomplete entries, leaving out either if it is empty."""
-    metrics = [Column(DEFINITIONS[name].heading, is_optional=name == "laundering_gap") for name in BOARD_METRICS]
-    columns = [*_head_columns("Method"), _SUPERVISION, _SCORE, *metrics, _SEEDS]
-    title = f"{board.dataset.name} ({board.dataset.fingerprint[:12]})"
-    remark = "A control dataset: its folds train on their own cells too." * board.dataset.manifest.is_random_split
+    title = with_kind(f"{board.dataset.name} ({board.dataset.fingerprint[:12]})", board.kind)
+    control = "A control dataset: its folds train on their own cells too." * board.dataset.manifest.is_random_split
+    remark = KIND_REMARKS.get(board.kind, control)
     parts = {title: board.ranked, f"{title}: incomplete, so not ranked": board.incomplete}
-    return [Table(title, columns, list(map(_dataset_row, part)), remark) for title, part in parts.items() if part]
+    return [_dataset_table(title, part, remark) for title, part in parts.items() if part]
 
 
 def distinct_boards(suites: Sequence[SuiteBoard], boards: Sequence[Board]) -> list[SuiteBoard | Board]:
@@ -128,7 +134,7 @@ def summary_table(suites: Sequence[SuiteBoard], boards: Sequence[Board]) -> Tabl
         rows.append(Row(weakest, [Cell(method, method), *scores, _seeds(weakest)]))
     is_partial = any(board.incomplete for board in boards)
     columns = [Column("Method", "name"), *(Column(board.name) for board in shown), _SEEDS]
-    return Table("Scores with 95% intervals", columns, rows, "* Some folds are missing." * is_partial)
+    return Table("Scores with 95% intervals", columns, rows, "* Some folds or pairs are missing." * is_partial)
 
 
 _SCORE, _SEEDS, _SUPERVISION = Column("Score", "score"), Column("Seeds"), Column("Supervision", "text", True)
@@ -156,10 +162,18 @@ def _head(entry: BaseEntry, name: str) -> list[Cell]:
     return [Cell(str(entry.rank), entry.rank), Cell(str(best) if best == worst else f"{best}–{worst}", best), label]
 
 
-def _dataset_row(entry: Entry) -> Row:
-    result = entry.result
-    metrics = [_number(getattr(result, name), result.intervals[name], entry) for name in BOARD_METRICS]
-    return Row(entry, [*_head(entry, entry.method), _supervision(entry), _score(entry), *metrics, _seeds(entry)])
+def _dataset_table(title: str, entries: Sequence[Entry], remark: str) -> Table:
+    first = entries[0]
+    usual = NAMED_METRICS.get(first.kind, BOARD_METRICS)
+    names = [name for name in usual if all(name in entry.result.intervals for entry in entries)]
+    metrics = [Column(first.result.definitions[name].heading, is_optional=name == "laundering_gap") for name in names]
+    supervision = [_SUPERVISION] if first.kind == "trained" else []
+    rows = []
+    for entry in entries:
+        values = [_number(getattr(entry.result, name), entry.result.intervals[name], entry) for name in names]
+        stated = [_supervision(entry) for _ in supervision]
+        rows.append(Row(entry, [*_head(entry, entry.method), *stated, _score(entry), *values, _seeds(entry)]))
+    return Table(title, [*_head_columns("Method"), *supervision, _SCORE, *metrics, _SEEDS], rows, remark)
 
 
 def _parts(entry: SuiteEntry) -> list[Cell]:

@@ -143,7 +143,7 @@ def drop_last_pair(document):
         (lambda d: d.update(dataset="coco"), "names the dataset 'coco'"),
         (lambda d: d.update(dataset="../coco", fingerprint="0"), "no dataset '../coco'.*it has: shapes3d"),
         (lambda d: d.pop("fingerprint"), "missing required field `fingerprint`"),
-        (lambda d: d.update(format=2, fits=3), "format 2.*Upgrade"),
+        (lambda d: d.update(format=3, fits=3), "format 3.*Upgrade"),
         (lambda d: d.update(fits=[]), "no predictions"),
         (lambda d: d.update(method="two\nlines"), "one line"),
         (lambda d: d.update(about="words"), "`about` must be an object"),

@@ -10,7 +10,7 @@ from compbench.benchmark.files import PathLike
 from compbench.benchmark.reading.content import Content
 from compbench.benchmark.reading.document import parse_json
 from compbench.benchmark.reading.tables import parse_csv
-from compbench.benchmark.submission import Submission
+from compbench.benchmark.submission import Kind, Submission
 from compbench.benchmark.text import read_text
 
 MAX_BYTES = 512 * 2**20
@@ -19,14 +19,21 @@ _JSON_START = re.compile(r"\s*(\{|\[\s*[\[\]{])")
 
 
 def read_submission(
-    path: PathLike, catalog: Catalog, *, dataset: PathLike | None = None, method: str | None = None
+    path: PathLike,
+    catalog: Catalog,
+    *,
+    dataset: PathLike | None = None,
+    method: str | None = None,
+    kind: Kind | None = None,
 ) -> Submission:
     path = Path(path)
     try:
         text = read_text(path, MAX_BYTES)
         if not text or text.isspace():
             raise CompbenchError("it is empty.")
-        content = parse_json(text) if _JSON_START.match(text) else parse_csv(text)
+        content = (parse_json if _JSON_START.match(text) else parse_csv)(text, has_folds=kind != "zero-shot")
+        if kind and content.kind not in (None, kind):
+            raise CompbenchError(f"it says that it is {content.kind}, so it cannot be scored as {kind}.")
         if not content.fits:
             raise CompbenchError("it has no predictions.")
         if dataset is None:
@@ -35,7 +42,9 @@ def read_submission(
             found = catalog.open(dataset)
         _check_same_task(content, found)
         named = Path(re.sub(r"(?i)\.(gz|zip)$", "", path.name)).stem if content.method is None else content.method
-        submission = Submission(found, method or named, content.about)
+        sample = content.fits[0].ids if content.is_sample else None
+        kind = kind or content.kind or "trained"
+        submission = Submission(found, method or named, content.about, kind=kind, sample=sample)
         for fit in content.fits:
             submission.add(fit.held_out, fit.ids, fit.support, fit.operation, seed=fit.seed, place=fit.place)
     except CompbenchError as error:

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.slots import Place, canonical
+from compbench.benchmark.submission import Kind
 
 Cell = int | float | str | None
 """A value as JSON has it."""
 
 
 class RawFit(NamedTuple):
-    held_out: str
+    held_out: str | None
     seed: int
     ids: list[str]
     support: list[Any]
@@ -26,6 +27,8 @@ class Content:
     dataset: str | None = None
     fingerprint: str | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    kind: Kind | None = None
+    is_sample: bool = False
 
 
 def parse_seed(value: Cell, where: str) -> int:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.benchmark.errors import CompbenchError, quoted, unknown_name
 from compbench.benchmark.reading.content import Cell, Content, RawFit, parse_seed
 from compbench.benchmark.reading.tables import parse_records
 from compbench.benchmark.slots import canonical
-from compbench.benchmark.submission import FORMAT, MAX_FITS
+from compbench.benchmark.submission import FORMAT, KINDS, MAX_FITS, TRAINED_FORMAT, Kind
 
 MAX_ABOUT_BYTES = 64 * 2**10
 MAX_ABOUT_DEPTH = 16
@@ -21,9 +21,9 @@ _FITS_KEY = re.compile(r'"(fits|format)"\s*:')
 
 
 class _Fit(msgspec.Struct, forbid_unknown_fields=True):
-    held_out: str
     support: list[Cell]
     operation: list[Cell]
+    held_out: str | None = None
     seed: int | float | str = 0
 
 
@@ -38,14 +38,16 @@ class _Document(_Versioned):
     ids: list[str]
     fits: Annotated[list[_Fit], msgspec.Meta(max_length=MAX_FITS)]
     about: msgspec.Raw = msgspec.Raw(b"null")
+    kind: Any = None
+    sample: Any = False
 
 
-def parse_json(text: str) -> Content:
+def parse_json(text: str, has_folds: bool) -> Content:
     if "NaN" in text:
         text = _NAN_VALUE.sub(r"\1null", text)
     try:
         is_document = _FIRST_KEY.match(text) and _FITS_KEY.search(text)
-        return _parse_document(text) if is_document else parse_records(text)
+        return _parse_document(text) if is_document else parse_records(text, has_folds)
     except msgspec.ValidationError as error:
         raise CompbenchError(f"it is not in the submission format: {error}") from None
     except msgspec.DecodeError as error:
@@ -73,13 +75,24 @@ def _parse_document(text: str) -> Content:
         for number, fit in enumerate(document.fits)
     ]
     fingerprint = document.fingerprint.strip().casefold()
-    return Content(fits, document.method, document.dataset, fingerprint, _parse_about(document.about))
+    about, kind = _parse_about(document.about), _parse_kind(document)
+    is_sample = kind is not None and document.sample is True
+    return Content(fits, document.method, document.dataset, fingerprint, about, kind, is_sample)
+
+
+def _parse_kind(document: _Document) -> Kind | None:
+    """Format 1 allows any further key, so its `kind` may mean something else."""
+    name = re.sub(r"[\s_-]+", "-", str(document.kind).strip().casefold())
+    kind = next((kind for kind in KINDS if name in (kind, kind.replace("-", ""))), None)
+    if kind is None and canonical(str(document.format)) != TRAINED_FORMAT:
+        raise CompbenchError(f"format {FORMAT} needs a `kind`: {unknown_name('kind', str(document.kind), KINDS)}")
+    return kind
 
 
 def _check_format(document: _Versioned) -> None:
-    if canonical(str(document.format)) != FORMAT:
+    if canonical(str(document.format)) not in (TRAINED_FORMAT, FORMAT):
         raise CompbenchError(
-            f"it has format {quoted(document.format)}, and this release reads {FORMAT}. Upgrade compbench."
+            f"it has format {quoted(document.format)}, and this release reads up to {FORMAT}. Upgrade compbench."
         )
 
 

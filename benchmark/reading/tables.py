@@ -5,7 +5,7 @@ import itertools
 import operator
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.reading.content import Cell, Content, RawFit, parse_seed
 from compbench.benchmark.submission import MAX_FITS
 
-REQUIRED = ("id", "held_out", "support", "operation")
+COLUMNS = ("id", "held_out", "support", "operation", "seed")
 SEPARATORS = (",", ";", "\t", "|", " ")
 MAX_LINES_ABOVE_HEADER = 100
 MAX_LINE_LENGTH = 2**20
@@ -30,25 +30,28 @@ _Row = tuple[int, Sequence[Any]]
 """A row's number, and its values."""
 
 
-def parse_csv(text: str) -> Content:
-    lines = _lines(text)
-    header_line, separator, header = _find_header(lines)
+def parse_csv(text: str, has_folds: bool) -> Content:
+    lines, required = _lines(text), _required_columns(has_folds)
+    header_line, separator, header = _find_header(lines, required)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        return _group_into_fits(header, ((header_line + reader.line_num, row) for row in reader), "line")
+        return _group_into_fits(header, ((header_line + reader.line_num, row) for row in reader), "line", required)
     except csv.Error as error:
         raise CompbenchError(f"line {header_line + reader.line_num} is not valid CSV: {error}") from None
 
 
-def parse_records(text: str) -> Content:
+def parse_records(text: str, has_folds: bool) -> Content:
     """Read JSON Lines, or the JSON list that pandas writes for `orient="records"`."""
-    unit, records = ("record", _listed_records(text)) if _LIST_START.match(text) else ("line", _line_records(text))
+    required, is_list = _required_columns(has_folds), _LIST_START.match(text)
+    if is_list and not _NAMED_COLUMN.search(text, 0, MAX_LINE_LENGTH):  # Before a huge list of anything else is built.
+        raise _missing_columns([], required)
+    unit, records = ("record", _listed_records(text)) if is_list else ("line", _line_records(text))
     first = next(records, None)
     if first is None:
         return Content([])
     keys = list(first[1])
     header = [_column_name(key) for key in keys]
-    used = [key for key, name in zip(keys, header, strict=True) if name in (*REQUIRED, "seed")]
+    used = [key for key, name in zip(keys, header, strict=True) if name in COLUMNS]
 
     def rows() -> Iterator[_Row]:
         for number, record in itertools.chain([first], records):
@@ -62,7 +65,11 @@ def parse_records(text: str) -> Content:
                 )
             yield number, row
 
-    return _group_into_fits([_column_name(key) for key in used], rows(), unit)
+    return _group_into_fits([_column_name(key) for key in used], rows(), unit, required)
+
+
+def _required_columns(has_folds: bool) -> list[str]:
+    return ["id", *(["held_out"] if has_folds else []), "support", "operation"]
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -76,8 +83,6 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _listed_records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    if not _NAMED_COLUMN.search(text, 0, MAX_LINE_LENGTH):  # Before a huge list of anything else is built.
-        raise _missing_columns([])
     for number, record in enumerate(msgspec.json.decode(text, type=list[msgspec.Raw]), 1):
         if len(record) > MAX_LINE_LENGTH:
             raise CompbenchError(f"record {number} is longer than {MAX_LINE_LENGTH:,} bytes, the limit for a row.")
@@ -100,7 +105,7 @@ def _column_name(heading: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
+def _find_header(lines: Iterator[str], required: list[str]) -> tuple[int, str, list[str]]:
     """Skip any title, and give the header's line number, the separator that splits it, and its columns."""
     closest: list[str] = []
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER), 1):
@@ -110,29 +115,32 @@ def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
         for separator in SEPARATORS:
             cells = next(csv.reader([heading], delimiter=separator, skipinitialspace=True), [])
             names = [_column_name(cell) for cell in cells]
-            if set(REQUIRED) <= set(names):
+            if set(required) <= set(names):
                 return number, separator, names
-            closest = max(closest, names, key=lambda found: len(set(found) & set(REQUIRED)))
-    raise _missing_columns(closest)
+            closest = max(closest, names, key=lambda found: len(set(found) & set(required)))
+    raise _missing_columns(closest, required)
 
 
-def _missing_columns(found: list[str]) -> CompbenchError:
-    missing = ", ".join(name for name in REQUIRED if name not in found)
+def _missing_columns(found: list[str], required: list[str]) -> CompbenchError:
+    missing = ", ".join(name for name in required if name not in found)
+    hint = " Zero-shot answers have no folds: score them with --zero-shot, and add --save for a leaderboard."
     return CompbenchError(
-        f"no column is named {missing}. A table needs a header with id, held_out, support and operation."
+        f"no column is named {missing}. A table needs a header with {', '.join(required[:-1])} and {required[-1]}."
+        + (hint if missing == "held_out" else "")
     )
 
 
-def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str) -> Content:
-    if not set(REQUIRED) <= set(header):
-        raise _missing_columns(header)
-    for name in (*REQUIRED, "seed"):
+def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str, required: list[str]) -> Content:
+    if not set(required) <= set(header):
+        raise _missing_columns(header, required)
+    for name in COLUMNS:
         if header.count(name) > 1:
             raise CompbenchError(f"two columns are named {name}. Keep only the one with the predictions.")
-    fit_of = operator.itemgetter(*(header.index(name) for name in ("held_out", "seed") if name in header))
+    fit_columns = [header.index(name) for name in ("held_out", "seed") if name in header]
+    fit_of: Callable[[Sequence[Any]], Any] = operator.itemgetter(*fit_columns) if fit_columns else lambda _: None
     values_of = operator.itemgetter(*(header.index(name) for name in ("id", "support", "operation")))
-    width = 1 + max(header.index(name) for name in (*REQUIRED, "seed") if name in header)
-    fits: dict[tuple[str, int], tuple[RawFit, array[int]]] = {}
+    width = 1 + max(header.index(name) for name in COLUMNS if name in header)
+    fits: dict[tuple[str | None, int], tuple[RawFit, array[int]]] = {}
     by_spelling: dict[Any, tuple[RawFit, array[int]]] = {}
     shared: dict[Any, Any] = {}  # Every fit repeats the same ids and slots, so one copy of each is kept.
 
@@ -144,7 +152,7 @@ def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str) -> Cont
                 continue
             if len(row) < width or not all(map(_blank, row[len(header) :])):
                 raise CompbenchError(f"{unit} {number} has {len(row)} values, and the header has {len(header)}.")
-            key = _fit_key(dict(zip(header, row, strict=False)), f"{unit} {number}")
+            key = _fit_key(dict(zip(header, row, strict=False)), f"{unit} {number}", "held_out" in required)
             if key not in fits:
                 if len(fits) == MAX_FITS:
                     raise CompbenchError(f"there are more than {MAX_FITS:,} fits, which is the limit.")
@@ -164,10 +172,11 @@ def _blank(value: Cell) -> bool:
     return value is None or not str(value).strip()
 
 
-def _fit_key(row: dict[str, Cell], where: str) -> tuple[str, int]:
-    if _blank(row["held_out"]):
+def _fit_key(row: dict[str, Cell], where: str, has_folds: bool) -> tuple[str | None, int]:
+    fold = None if _blank(row.get("held_out")) else str(row["held_out"]).strip().casefold()
+    if has_folds and fold is None:
         raise CompbenchError(f"held_out is empty at {where}. Every row names the fold of its fit.")
-    return str(row["held_out"]).strip().casefold(), parse_seed(row.get("seed", 0), where)
+    return fold, parse_seed(row.get("seed", 0), where)
 
 
 def _place(unit: str, numbers: Sequence[int], position: int) -> str:

@@ -1,5 +1,6 @@
 """Results as plain text, for the terminal."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from compbench.baselines.diagnosis.findings import Findings
     from compbench.baselines.pretraining.training import Pretrained
     from compbench.baselines.slots.evaluation import SlotEvaluation
+    from compbench.benchmark.by_name import NamedResult
     from compbench.benchmark.dataset import Dataset
     from compbench.benchmark.estimates import Estimate
     from compbench.benchmark.scoring import Result
@@ -52,7 +54,13 @@ def describe_dataset(dataset: "Dataset") -> str:
     return "\n".join(lines)
 
 
-def describe_result(result: "Result") -> str:
+def describe_result(result: "Result | NamedResult") -> str:
+    from compbench.benchmark.scoring import Result  # Kept out of the start-up of --help.
+
+    return _describe_trained(result) if isinstance(result, Result) else _describe_named(result)
+
+
+def _describe_trained(result: "Result") -> str:
     fits = sum(map(len, result.seeds.values()))
     lines = [
         f"{result.method} on {result.dataset} ({result.fingerprint[:12]}): {counted(len(result.cells), 'fold')}, "
@@ -65,20 +73,40 @@ def describe_result(result: "Result") -> str:
         lines.append("A CONTROL: its folds train on their own cells too, and lack random pairs instead.")
     if result.repeats < max(map(len, result.seeds.values())):
         lines.append(f"Identical fits count as one repeat, and some fold has only {result.repeats} distinct.")
-    grid = [
-        [support, *(_cell(result, f"{support}-{operation}") for operation in result.operations)]
-        for support in result.supports
+    if result.permuted_names:
+        lines.append(
+            "NAMES PERMUTED: the slots have the dataset's own names, but were remapped like any others. Some fits read "
+            f"{', '.join(result.permuted_names[:6])}.\nTo score the names as they are, pass --few-shot or --zero-shot."
+        )
+    cells = {name: f"{each.injective:.3f} ({each.many_to_one:.3f})" for name, each in result.when_held_out.items()}
+    return _with_tables(lines, result, "By held-out cell: injective (many_to_one)", cells)
+
+
+def _describe_named(result: "NamedResult") -> str:
+    lines = [
+        f"{result.method} on {result.dataset} ({result.fingerprint[:12]}): {result.kind}, scored by name, "
+        f"{counted(result.test_pairs, 'pair')} of {counted(result.test_scenes, 'test scene')}; "
+        f"chance is {1 / len(result.supports) / len(result.operations):.3f}"
     ]
-    return "\n".join(
-        [
-            *lines,
-            "",
-            table([["", "", "95% interval", ""], *result.metric_rows()], "<><<"),
-            "",
-            "By held-out cell: injective (many_to_one)",
-            table([["", *result.operations], *grid], "<" * (1 + len(result.operations))),
-        ]
+    if result.missing_pairs:
+        lines.append(f"INCOMPLETE, so never ranked: a sample that lacks {counted(result.missing_pairs, 'test pair')}.")
+    if result.missing_folds:
+        lines.append(f"INCOMPLETE, so never ranked. Folds missing: {', '.join(result.missing_folds)}")
+    if result.unknown_answers:
+        unknown = ", ".join(f"{answer!r} ({count:,})" for answer, count in result.unknown_answers.items())
+        lines.append(f"Unknown answers count as wrong. The most frequent: {unknown}")
+    cells = {name: f"{each['accuracy']:.3f}" for name, each in result.cells.items()}
+    return _with_tables(
+        lines, result, f"By {'cell' if result.kind == 'zero-shot' else 'held-out cell'}: accuracy", cells
     )
+
+
+def _with_tables(lines: list[str], result: "Result | NamedResult", title: str, cells: Mapping[str, str]) -> str:
+    """Add the table of metrics and the grid of cells to the opening lines."""
+    rows = [[name, *(cells.get(f"{name}-{each}", "-") for each in result.operations)] for name in result.supports]
+    metrics = table([["", "", "95% interval", ""], *result.metric_rows()], "<><<")
+    grid = table([["", *result.operations], *rows], "<" * (1 + len(result.operations)))
+    return "\n".join([*lines, "", metrics, "", title, grid])
 
 
 def describe_comparison(comparison: "Comparison") -> str:
@@ -101,8 +129,11 @@ def describe_comparison(comparison: "Comparison") -> str:
         lines.append(
             f"INCOMPLETE: these folds are not in both, and are left out: {', '.join(comparison.missing_folds)}"
         )
-    by_cell = {cell: metrics["injective"] for cell, metrics in comparison.cells.items()}
-    lines += [section("", comparison.overall), section("injective on", by_cell)]
+    if comparison.missing_pairs:
+        lines.append(f"INCOMPLETE: {counted(comparison.missing_pairs, 'test pair')} that either lacks are left out.")
+    metric = "injective" if "injective" in comparison.overall else "accuracy"
+    by_cell = {cell: metrics[metric] for cell, metrics in comparison.cells.items()}
+    lines += [section("", comparison.overall), section(f"{metric} on", by_cell)]
     return "\n\n".join([*lines, "* The interval does not include 0. Each row is tested by itself."])
 
 
@@ -156,8 +187,3 @@ def describe_recipes(descriptions: dict[str, str]) -> str:
 
 def _figure(estimate: "Estimate") -> str:
     return f"{estimate.value:z.3f} ({format_interval(estimate.interval)})"
-
-
-def _cell(result: "Result", cell: str) -> str:
-    figures = result.when_held_out.get(cell)
-    return "-" if figures is None else f"{figures.injective:.3f} ({figures.many_to_one:.3f})"

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -14,6 +14,8 @@ from compbench.cli.options import AsJson, Data, Key
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace files even if compbench did not write them, or they were edited.")
 ]
+ZeroShot = Annotated[bool, Option("--zero-shot", help="Score a table of id, support and operation by name.")]
+FewShot = Annotated[bool, Option("--few-shot", help="Score predictions that have folds by name, with no remapping.")]
 
 
 def score(
@@ -24,16 +26,24 @@ def score(
     key: Key = None,
     as_json: AsJson = False,
     report: Annotated[Path | None, Option(help="Also write a page with the pairs that it got wrong.")] = None,
+    zero_shot: ZeroShot = False,
+    few_shot: FewShot = False,
+    save: Annotated[Path | None, Option(help="Also write it as JSON that states its kind, for a leaderboard.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score a submission."""
+    from compbench.benchmark.files import check_output
     from compbench.benchmark.stamps import check_page
 
-    if report:
-        if report.resolve() == file.resolve():
-            raise CompbenchError(f"--report would replace the predictions, {file}. Give it another name.")
-        check_page(report, overwrite)
-    submission = compbench.load_submission(file, data, dataset=dataset, method=method, key=key)
+    for option, path, check in (("--report", report, check_page), ("--save", save, check_output)):
+        if path:
+            if path.resolve() == file.resolve():
+                raise CompbenchError(f"{option} would replace the predictions, {file}. Give it another name.")
+            check(path, overwrite)
+    kind = _kind(zero_shot, few_shot)
+    submission = compbench.load_submission(file, data, dataset=dataset, method=method, key=key, kind=kind)
+    if save:
+        print(f"Submission: {submission.save(save)}", file=sys.stderr)
     result = compbench.score(submission)
     print(reports.as_json(result) if as_json else reports.describe_result(result))
     if report:
@@ -49,11 +59,20 @@ def compare(
     across_datasets: Annotated[
         bool, Option("--across-datasets", help="Allow two datasets that have the same test scenes and folds.")
     ] = False,
+    zero_shot: ZeroShot = False,
+    few_shot: FewShot = False,
 ) -> None:
     """Give the difference between two submissions, with its interval."""
-    one, other = (compbench.load_submission(file, data, key=key) for file in (first, second))
+    kind = _kind(zero_shot, few_shot)
+    one, other = (compbench.load_submission(file, data, key=key, kind=kind) for file in (first, second))
     comparison = compbench.compare(one, other, across_datasets=across_datasets)
     print(reports.as_json(comparison) if as_json else reports.describe_comparison(comparison))
+
+
+def _kind(zero_shot: bool, few_shot: bool) -> Literal["zero-shot", "few-shot"] | None:
+    if zero_shot and few_shot:
+        raise CompbenchError("give --zero-shot or --few-shot, not both.")
+    return "zero-shot" if zero_shot else "few-shot" if few_shot else None
 
 
 def leaderboard(
