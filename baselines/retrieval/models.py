@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import PIL.Image
 import torch
 import transformers
 from torch import Tensor
 
 from compbench.baselines.encoders.repository import loading
-from compbench.baselines.encoders.weights import weights_digest
-from compbench.baselines.hardware import fastest_precision
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import cache_folder, content_checksum, digest, write_whole
+from compbench.baselines.vlm.local import LocalModel
+from compbench.baselines.vlm.question import Message
+from compbench.baselines.vlm.replies import CachedReply
 from compbench.benchmark.images import Image
 
 MAX_ANSWER_TOKENS = 48
@@ -23,37 +21,16 @@ class Captioner:
     """Answers greedily, and keeps each answer on disk."""
 
     def __init__(self, name: str, device: torch.device) -> None:
-        with loading(f"the captioner {name}"):
-            processors: Any = transformers.AutoProcessor
-            self._processor = processors.from_pretrained(name, trust_remote_code=False)
-            self._model: Any = transformers.AutoModelForImageTextToText.from_pretrained(
-                name, trust_remote_code=False, dtype=getattr(torch, fastest_precision(device))
-            )
-        if not getattr(self._processor, "chat_template", None):
-            raise CompbenchError(f"the captioner {name} has no chat template, so it cannot take instructions.")
-        if hasattr(self._processor.image_processor, "do_image_splitting"):
-            self._processor.image_processor.do_image_splitting = False  # Tiles of so small a picture add nothing.
-        self._identity = weights_digest(self._model), self._processor.to_json_string(), self._processor.chat_template
-        self._model.to(device).eval()
+        self._model = LocalModel(name, device)
 
     def answer(self, pictures: Sequence[Image], prompt: str) -> str:
-        seen = [(picture.shape, content_checksum(picture.tobytes())) for picture in pictures]
-        key = digest(self._identity, MAX_ANSWER_TOKENS, seen, prompt)
-        path = cache_folder() / "captions" / key[:2] / key[2:34]
-        if not path.exists():
-            write_whole(path, self._generate(pictures, prompt))
-        return path.read_bytes().decode()
+        chat = [Message("user", prompt, pictures)]
+        cached = CachedReply((self._model.identity, MAX_ANSWER_TOKENS), chat)
+        reply = cached.read()
+        return cached.write(self._generate(chat)) if reply is None else reply
 
-    @torch.no_grad()
-    def _generate(self, pictures: Sequence[Image], prompt: str) -> str:
-        shown = [{"type": "image", "image": PIL.Image.fromarray(picture)} for picture in pictures]
-        chat = [{"role": "user", "content": [*shown, {"type": "text", "text": prompt}]}]
-        inputs = self._processor.apply_chat_template(
-            chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
-        ).to(self._model.device, self._model.dtype)
-        tokens = self._model.generate(**inputs, max_new_tokens=MAX_ANSWER_TOKENS, do_sample=False)[0]
-        start = 0 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        return str(self._processor.decode(tokens[start:], skip_special_tokens=True)).strip()
+    def _generate(self, chat: Sequence[Message]) -> str:
+        return self._model.generate(chat, MAX_ANSWER_TOKENS)
 
 
 class TextEncoder:

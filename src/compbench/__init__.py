@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from compbench.benchmark.extras import optional_imports
 
 if TYPE_CHECKING:
+    from compbench.asking import ModelSpec as ModelSpec
+    from compbench.asking import ask as ask
     from compbench.baselines.cache import cached_features as cached_features
     from compbench.baselines.cache import clear_features as clear_features
     from compbench.baselines.diagnosis.measuring import diagnose as diagnose
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from compbench.baselines.retrieval.readout import Retrieval as Retrieval
     from compbench.baselines.simple import simple_baselines as simple_baselines
     from compbench.baselines.slots.evaluation import evaluate_slots as evaluate_slots
+    from compbench.baselines.vlm.question import Message as Message
+    from compbench.benchmark.by_name import NamedResult as NamedResult
     from compbench.benchmark.dataset import Dataset as Dataset
     from compbench.benchmark.dataset import Fold as Fold
     from compbench.benchmark.dataset import open_dataset as open_dataset
@@ -64,6 +68,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0.dev0"
 
 _EXPORTS = {
+    "asking": ["ModelSpec", "ask"],
     "baselines.cache": ["cached_features", "clear_features"],
     "baselines.diagnosis.measuring": ["diagnose"],
     "baselines.encoders": ["load_encoder"],
@@ -72,6 +77,8 @@ _EXPORTS = {
     "baselines.retrieval.readout": ["Retrieval"],
     "baselines.simple": ["simple_baselines"],
     "baselines.slots.evaluation": ["evaluate_slots"],
+    "baselines.vlm.question": ["Message"],
+    "benchmark.by_name": ["NamedResult"],
     "benchmark.dataset": ["Dataset", "Fold", "open_dataset"],
     "benchmark.errors": ["CompbenchError"],
     "benchmark.executor": ["Executor"],

@@ -15,7 +15,7 @@ from compbench.benchmark.dataset import Dataset
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.files import check_output, digest, replacing
 from compbench.benchmark.reading import MAX_BYTES, read_submission
-from compbench.benchmark.submission import MAX_METHOD_LENGTH, Submission
+from compbench.benchmark.submission import MAX_METHOD_LENGTH, NO_FOLD, Submission
 from compbench.benchmark.text import read_text
 
 RUN_ID_DIGITS = 16
@@ -44,7 +44,7 @@ class SavedRun(NamedTuple):
 
 
 class _Fit(msgspec.Struct):
-    held_out: str
+    held_out: str = NO_FOLD
 
 
 class _Header(msgspec.Struct):
@@ -52,6 +52,8 @@ class _Header(msgspec.Struct):
     fingerprint: str
     about: dict[str, Any]
     fits: list[_Fit]
+    kind: Any = "trained"
+    sample: Any = False
 
     @property
     def run_id(self) -> object:
@@ -60,6 +62,9 @@ class _Header(msgspec.Struct):
     @property
     def folds(self) -> list[str]:
         return list(dict.fromkeys(fit.held_out for fit in self.fits))
+
+    def is_complete(self, dataset: Dataset) -> bool:
+        return not self.sample and self.folds in (list(dataset.held_out), [NO_FOLD])
 
 
 class ResultStore:
@@ -134,7 +139,7 @@ class ResultStore:
             for path, header in self._headers_of(dataset):
                 if header.run_id == run_id:
                     own.append(header.method)
-                elif _version(path) not in self._replaceable and header.folds == list(dataset.held_out):
+                elif _version(path) not in self._replaceable and header.is_complete(dataset):
                     taken.add(header.method)
         return next(name for name in itertools.chain(own, numbered_names(method)) if name not in taken)
 
@@ -150,7 +155,8 @@ class ResultStore:
         namesakes = [
             path
             for path, header in self._headers_of(dataset)
-            if header.method == submission.method and header.folds == _folds(submission)
+            if (header.method, header.kind, header.folds) == (submission.method, submission.kind, _folds(submission))
+            and not (header.sample or submission.is_sample)
         ]
         usual = self._out if self._is_file else self._out / dataset.name / _file_name(submission)
         others = (usual.with_name(f"{number}-{usual.name}") for number in itertools.count(2))
@@ -227,9 +233,10 @@ def _folds(submission: Submission) -> list[str]:
 
 
 def _is_complete(submission: Submission) -> bool:
-    return _folds(submission) == list(submission.dataset.held_out)
+    return _folds(submission) == list(submission.folds) and not submission.is_sample
 
 
 def _file_name(submission: Submission) -> str:
-    words = [submission.method] if _is_complete(submission) else [submission.method, *_folds(submission)]
+    part = [f"{len(submission.ids)} pairs"] if submission.is_sample else _folds(submission)
+    words = [submission.method] if _is_complete(submission) else [submission.method, *part]
     return f"{slug(' '.join(words)) or 'run'}.json"

@@ -11,7 +11,7 @@ from typer import Option
 
 import compbench
 from compbench.benchmark.errors import CompbenchError
-from compbench.cli import control, datasets, models, results
+from compbench.cli import ask, control, datasets, models, results
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -33,7 +33,7 @@ def _options(
 
 for command in (
     *(datasets.generate, datasets.recipes, datasets.verify, datasets.publish),
-    *(models.run, control.control, models.diagnose, models.slots, models.pretrain, models.cache),
+    *(models.run, ask.ask, control.control, models.diagnose, models.slots, models.pretrain, models.cache),
     *(results.score, results.compare, results.leaderboard, results.demo),
 ):
     app.command(cls=getattr(command, "command_class", None))(command)

@@ -1,0 +1,111 @@
+"""The multiple-choice question that a model is asked about each pair, and how its reply is read."""
+
+import itertools
+import re
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from compbench.benchmark.files import digest
+from compbench.benchmark.images import Image
+from compbench.benchmark.manifest import Manifest
+
+VERSION = 1  # Raise it when the wording, the shuffling, the examples or the reading of replies change.
+REPLY_OPENING = "Answer:"
+PHRASES = {
+    "blur": "was blurred",
+    "darken": "became darker",
+    "desaturate": "became greyer",
+    "hue": "changed hue",
+    "invert": "had its colours inverted",
+    "move": "was moved",
+    "pattern": "was covered with stripes",
+    "recolour": "changed colour",
+    "remove": "was removed",
+    "resize": "changed size",
+    "turn": "was rotated",
+}
+
+_OPENING = "The first image shows a scene, and the second image shows it after an edit."
+_DISTRACTOR = "Something that is not among the options was edited too. Ignore it."
+_SHIFT = "The second image also has another viewpoint and other lighting. Ignore that."
+_CLOSING = f'Reply with "{REPLY_OPENING}" and the letter of the correct option.'
+
+_LABEL = r"([A-Z]{1,2})"
+_LONE_LABEL = re.compile(rf"\W*(?:option\W+)?{_LABEL}\W*", re.IGNORECASE)
+_LEADING_LABEL = re.compile(rf"^\W*(?:Option )?{_LABEL}[.):]\W", re.MULTILINE)
+# "A" and "I" are words too, and "B or C" chooses nothing.
+_STATED_LABEL = re.compile(
+    rf"(?i:\b(?:answer|(?:correct|right|best) (?:option|choice))(?: is)?\W+(?:option\W+)?|\\boxed\{{(?:\\text\{{)?)"
+    rf"(?![AI](?: [a-z]|['\u2019])){_LABEL}\b(?!\W+(?:(?:or|and)\W+)?[B-HJ-Z]\b)"
+)
+
+
+class Message(NamedTuple):
+    """One turn of a chat. The images, which are RGB arrays, come before the text."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    images: Sequence[Image] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    """The question about one pair. Its options are all the cells of the grid, in an order of its own."""
+
+    manifest: Manifest
+    pair_id: str
+    seed: int
+
+    @cached_property
+    def cells(self) -> list[int]:
+        """The cell of each option. Sorting by a hash gives the same order with every version of every library."""
+        return sorted(range(len(self.manifest.grid.cells)), key=lambda cell: digest(self.seed, self.pair_id, cell))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The label of each option: one letter, or two if there are more than 26 options."""
+        length = 1 if len(self.cells) <= len(string.ascii_uppercase) else 2
+        labels = map("".join, itertools.product(string.ascii_uppercase, repeat=length))
+        return list(itertools.islice(labels, len(self.cells)))
+
+    @cached_property
+    def options(self) -> list[str]:
+        grid, plugins = self.manifest.grid, self.manifest.recipe.get("plugins", {})
+        phrases = [
+            PHRASES[name] if name in PHRASES and name not in plugins else f'had the edit "{name}"'
+            for name in grid.operations
+        ]
+        axes = map(grid.axes_of, self.cells)
+        return [f"The {grid.supports[support]} {phrases[operation]}".replace("_", " ") for support, operation in axes]
+
+    @property
+    def text(self) -> str:
+        notes = [_DISTRACTOR] * self.manifest.has_distractors + [_SHIFT] * self.manifest.has_shifts
+        options = (f"{label}. {option}." for label, option in zip(self.labels, self.options, strict=True))
+        return "\n".join([" ".join([_OPENING, *notes, "What changed?"]), *options, _CLOSING])
+
+    def reply_for(self, cell: int) -> str:
+        """Return the reply that chooses a cell."""
+        return f"{REPLY_OPENING} {self.labels[self.cells.index(cell)]}"
+
+    def read(self, reply: str) -> int | None:
+        """Return the cell that a reply chooses, or None unless it clearly chooses one."""
+        reply = without_reasoning(reply).replace("*", "")
+        lines = reply.splitlines() or [""]
+        quoted = [option.casefold() in reply.casefold() for option in self.options]
+        readings = (
+            _STATED_LABEL.findall(reply)[-1:],
+            [lone[1].upper() for line in (lines[0], lines[-1]) if (lone := _LONE_LABEL.fullmatch(line))],
+            _LEADING_LABEL.findall(reply),
+            list(itertools.compress(self.labels, quoted)),
+        )
+        chosen = next(filter(None, (set(found) & set(self.labels) for found in readings)), set())
+        return self.cells[self.labels.index(chosen.pop())] if len(chosen) == 1 else None
+
+
+def without_reasoning(reply: str) -> str:
+    """Drop what a reasoning model wrote between `<think>` tags, even if it was cut short."""
+    return reply.rpartition("</think>")[2].partition("<think>")[0].strip()

@@ -1,0 +1,71 @@
+"""The interface of a model, and the cache of its replies."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from compbench.baselines.vlm.question import Message
+from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.benchmark.files import cache_folder, content_checksum, digest, write_whole
+
+ChatFunction = Callable[[Sequence[Message]], str | None]
+
+
+class Model(Protocol):
+    """Something that replies to a chat that ends in a multiple-choice question."""
+
+    @property
+    def identity(self) -> str | None:
+        """A digest of all that its replies depend on, or None if that is unknown, so that they must not be cached."""
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the submission says about it."""
+
+    @property
+    def concurrency(self) -> int:
+        """How many chats it can take at once."""
+
+    def reply(self, chat: Sequence[Message], labels: Sequence[str]) -> str:
+        """Return the reply as text, or raise an error if there is none. `labels` are those of the options."""
+
+    def stop(self) -> None:
+        """Make calls of `reply` on other threads end soon."""
+
+
+class OwnModel:
+    """A user's function of the chat."""
+
+    identity = None
+    concurrency = 1
+
+    def __init__(self, function: ChatFunction) -> None:
+        self._function = function
+        self.about: dict[str, Any] = {"choice": "read from the reply"}
+
+    def reply(self, chat: Sequence[Message], labels: Sequence[str]) -> str:
+        reply: object = self._function(chat)
+        if not isinstance(reply, str | None):
+            raise CompbenchError(f"the model's function must return text, such as {labels[0]!r}, not {quoted(reply)}.")
+        return reply or ""
+
+    def stop(self) -> None:
+        pass
+
+
+class CachedReply:
+    """One reply in the cache folder, found by a digest of the model and of all that it was shown."""
+
+    def __init__(self, identity: object, chat: Sequence[Message]) -> None:
+        images = [[(each.shape, content_checksum(each.tobytes())) for each in message.images] for message in chat]
+        key = digest(identity, [(message.role, message.text) for message in chat], images)
+        self._path = cache_folder() / "replies" / key[:2] / key[2:34]
+
+    def read(self) -> str | None:
+        try:
+            return self._path.read_bytes().decode()
+        except FileNotFoundError:
+            return None
+
+    def write(self, reply: str) -> str:
+        write_whole(self._path, reply)
+        return reply
