@@ -14,8 +14,8 @@ from compbench.benchmark.distractors import BINDING_ERROR, distractor_operations
 from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import Bootstrap, FoldResamples, Resamples, mean_over_folds
 from compbench.benchmark.groups import resampled_share, scene_groups
-from compbench.benchmark.markup import format_interval, html_table
 from compbench.benchmark.metrics import Definition, Readings
+from compbench.benchmark.presentation import Presented
 from compbench.benchmark.submission import Fit, Kind, Submission
 
 ACCURACIES = ("accuracy", "support_accuracy", "operation_accuracy")
@@ -32,7 +32,7 @@ DEFINITIONS = {
 }
 
 
-class NamedResult(msgspec.Struct, frozen=True, kw_only=True):
+class NamedResult(Presented, msgspec.Struct, frozen=True, kw_only=True):
     """The metrics of zero-shot or few-shot answers, which docs/vlm.md defines. One that does not apply is None."""
 
     score: float
@@ -73,27 +73,6 @@ class NamedResult(msgspec.Struct, frozen=True, kw_only=True):
         """The metrics to show. A zero-shot score would only repeat the accuracy."""
         shown = self.intervals.keys() - ({"score"} if self.kind == "zero-shot" else set())
         return {name: definition for name, definition in DEFINITIONS.items() if name in shown}
-
-    def to_dict(self) -> dict[str, Any]:
-        fields: dict[str, Any] = msgspec.to_builtins(self)
-        return fields
-
-    def metric_rows(self) -> list[list[str]]:
-        """Return the name, value, interval and meaning of each metric, as text."""
-        return [
-            [name, f"{getattr(self, name):.3f}", format_interval(self.intervals[name]), definition.meaning]
-            for name, definition in self.definitions.items()
-        ]
-
-    def __repr__(self) -> str:
-        return f"<Result of {self._title}: score {self.score:.3f} ({format_interval(self.intervals['score'])})>"
-
-    def _repr_html_(self) -> str:
-        return html_table(self._title, [["metric", "value", "95% interval", "meaning"], *self.metric_rows()], "<><<")
-
-    @property
-    def _title(self) -> str:
-        return f"{self.method} on {self.dataset}, {self.kind}{'' if self.complete else ', incomplete'}"
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from compbench.benchmark.errors import CompbenchError
 from compbench.benchmark.estimates import Bootstrap, FoldResamples, Resamples, mean_over_folds
 from compbench.benchmark.files import PathLike
 from compbench.benchmark.groups import resampled_share, scene_weights
-from compbench.benchmark.markup import format_interval, html_table
 from compbench.benchmark.metrics import DEFINITIONS, METRICS, Definition, Details, Metrics, Readings, score_fit
+from compbench.benchmark.presentation import Presented
 from compbench.benchmark.reading import read_submission
 from compbench.benchmark.submission import Kind, Submission
 
@@ -39,7 +39,7 @@ class CellAccuracy(msgspec.Struct, frozen=True):
     many_to_one: float
 
 
-class Result(Metrics, frozen=True):
+class Result(Presented, Metrics, frozen=True):
     """The metrics, each a mean over seeds and then over folds, and what they were computed from."""
 
     intervals: dict[str, tuple[float, float]]
@@ -74,27 +74,6 @@ class Result(Metrics, frozen=True):
     def definitions(self) -> dict[str, Definition]:
         """The metrics to show."""
         return DEFINITIONS | ({} if self.binding_error is None else {"binding_error": BINDING_ERROR})
-
-    def to_dict(self) -> dict[str, Any]:
-        fields: dict[str, Any] = msgspec.to_builtins(self)
-        return fields
-
-    def metric_rows(self) -> list[list[str]]:
-        """Return the name, value, interval and meaning of each metric, as text."""
-        return [
-            [name, f"{getattr(self, name):z.3f}", format_interval(self.intervals[name]), definition.meaning]
-            for name, definition in self.definitions.items()
-        ]
-
-    def __repr__(self) -> str:
-        return f"<Result of {self._title}: score {self.score:.3f} ({format_interval(self.intervals['score'])})>"
-
-    def _repr_html_(self) -> str:
-        return html_table(self._title, [["metric", "value", "95% interval", "meaning"], *self.metric_rows()], "<><<")
-
-    @property
-    def _title(self) -> str:
-        return f"{self.method} on {self.dataset}{'' if self.complete else ', incomplete'}"
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def encode_names(values: Sequence[Any], known: Sequence[str]) -> Slots:
 
 def _name(text: str, known: Sequence[str]) -> str:
     """Letter case and spacing do not count, and a space may stand for the underscore in a name."""
-    words = text.casefold().split()
+    words = unicodedata.normalize("NFC", text.casefold()).split()
     other = " ".join(words).encode(errors="replace").decode()[:MAX_ANSWER_LENGTH].strip()
     return next((name for name in ("_".join(words), "".join(words)) if name in known), other)
 

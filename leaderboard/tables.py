@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from compbench.benchmark.submission import Kind
 from compbench.leaderboard.boards import Board, SuiteBoard, with_kind
 from compbench.leaderboard.entries import MIN_REPEATS, BaseEntry, Entry, SuiteEntry
 
@@ -98,10 +99,10 @@ def encoder_table(suite: SuiteBoard) -> Table:
 def suite_table(suite: SuiteBoard) -> Table:
     """Rank all the methods on a suite, whatever their readout and layer."""
     rows = [
-        Row(entry, [*_head(entry, entry.method), _supervision(entry), _score(entry), *_parts(entry), _seeds(entry)])
+        Row(entry, [*_head(entry, entry.method), *_supervision(entry), _score(entry), *_parts(entry), _seeds(entry)])
         for entry in suite.ranked
     ]
-    columns = [*_head_columns("Method"), _SUPERVISION, _SCORE, *_part_columns(suite), _SEEDS]
+    columns = [*_head_columns("Method"), *_supervision_column(suite.kind), _SCORE, *_part_columns(suite), _SEEDS]
     return Table(f"{suite.name}: all methods", columns, rows, KIND_REMARKS.get(suite.kind, ""))
 
 
@@ -167,13 +168,14 @@ def _dataset_table(title: str, entries: Sequence[Entry], remark: str) -> Table:
     usual = NAMED_METRICS.get(first.kind, BOARD_METRICS)
     names = [name for name in usual if all(name in entry.result.intervals for entry in entries)]
     metrics = [Column(first.result.definitions[name].heading, is_optional=name == "laundering_gap") for name in names]
-    supervision = [_SUPERVISION] if first.kind == "trained" else []
     rows = []
     for entry in entries:
         values = [_number(getattr(entry.result, name), entry.result.intervals[name], entry) for name in names]
-        stated = [_supervision(entry) for _ in supervision]
-        rows.append(Row(entry, [*_head(entry, entry.method), *stated, _score(entry), *values, _seeds(entry)]))
-    return Table(title, [*_head_columns("Method"), *supervision, _SCORE, *metrics, _SEEDS], rows, remark)
+        rows.append(
+            Row(entry, [*_head(entry, entry.method), *_supervision(entry), _score(entry), *values, _seeds(entry)])
+        )
+    columns = [*_head_columns("Method"), *_supervision_column(first.kind), _SCORE, *metrics, _SEEDS]
+    return Table(title, columns, rows, remark)
 
 
 def _parts(entry: SuiteEntry) -> list[Cell]:
@@ -188,8 +190,12 @@ def _score(entry: BaseEntry) -> Cell:
     return _number(entry.score, entry.interval, entry)
 
 
-def _supervision(entry: BaseEntry) -> Cell:
-    return Cell(entry.supervision, entry.supervision)
+def _supervision_column(kind: Kind) -> list[Column]:
+    return [_SUPERVISION] if kind == "trained" else []
+
+
+def _supervision(entry: BaseEntry) -> list[Cell]:
+    return [Cell(entry.supervision, entry.supervision) for _ in _supervision_column(entry.kind)]
 
 
 def _seeds(entry: BaseEntry) -> Cell:

@@ -2,10 +2,12 @@
 
 import json
 import re
+import signal
 import subprocess
 import sys
 from collections import Counter
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -22,7 +24,7 @@ from compbench.baselines.vlm.question import PHRASES, Question
 from compbench.baselines.vlm.selection import balanced_order
 from compbench.cli import app
 from compbench.generators.operations import OPERATIONS
-from helpers import ROOT, build, code_blocks, recipe_like
+from helpers import COMMAND, ROOT, build, code_blocks, recipe_like, wait_until
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 KEY = "sk-not-a-real-key-0123456789"
@@ -182,6 +184,14 @@ def test_a_reply_counts_only_if_it_clearly_chooses_one_option(reply, letter, dat
     assert question.read(reply) == (letter and question.cells[question.labels.index(letter)])
 
 
+def test_a_large_grid_has_labels_of_two_letters(dataset):
+    manifest = msgspec.structs.replace(dataset.manifest, supports=tuple(f"thing_{n}" for n in range(16)))
+    question = Question(manifest, "p0", 0)
+    assert (question.labels[0], question.labels[-1]) == ("AA", "BV")
+    assert [question.read(question.reply_for(cell)) for cell in range(48)] == list(range(48))
+    assert question.read("I think the thing 1 changed hue") == manifest.grid.cell_index("thing_1-hue")
+
+
 def test_requests_are_concurrent_bounded_and_never_repeated(server, ask_server):
     server.delay = 0.05
     assert ask_server(limit=12, concurrency=3).accuracy == 1
@@ -255,6 +265,21 @@ def test_open_requests_are_kept_after_a_failure(server, ask_server):
     server.delay = 0
     assert ask_server(limit=30, concurrency=4).accuracy == 1
     assert len(server.requests) == 31
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_resumes(how, dataset, server, ask_server, tmp_path):
+    server.delay = 0.02
+    options = ["--model", "served", "--endpoint", server.url, "--limit", "60", "--concurrency", "2"]
+    with subprocess.Popen([*COMMAND, "ask", dataset.folder, *options], stderr=subprocess.PIPE) as process:
+        wait_until(lambda: len(server.requests) >= 10)
+        process.send_signal(how)
+        assert b"Traceback" not in process.stderr.read()
+    assert not list(tmp_path.glob("submissions/*/*"))
+    next(tmp_path.glob("cache/replies/*/[!.]*")).write_bytes(b"")
+    server.delay = 0
+    assert ask_server(limit=60).accuracy == 1
+    assert len(server.requests) <= 61 + (2 if how == signal.SIGKILL else 0)
 
 
 def test_a_refusal_is_an_empty_answer(server, ask_server):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -60,6 +61,7 @@ def command(dataset, tmp_path, monkeypatch):
         lambda table: table[::-1].rename(columns=str.upper).to_csv("a.txt", sep=";", encoding="utf-8-sig"),
         lambda table: table.to_json("a.txt", orient="records", lines=True),
         lambda table: table.to_json("a.txt", orient="records"),
+        lambda table: Path("a.txt").write_text(",,,\n".join([table[:50].to_csv(), table[50:].to_csv(), ""])),
     ],
 )
 def test_a_table_is_scored_by_name_and_bad_answers_are_wrong(write, dataset, command):
@@ -111,6 +113,7 @@ def test_few_shot_answers_have_a_held_out_and_a_seen_accuracy(dataset):
     assert (result.held_out, result.seen, result.score) == pytest.approx((2 / 3, 1, 2 / 3))
     assert [cell["accuracy"] for cell in result.cells.values()] == [0, 1, 1] * 3
     assert result.complete
+    assert repr(result).startswith("<Result of method on shapes3d, few-shot: score 0.667")
 
 
 def test_intervals_resample_groups_of_scenes_and_not_pairs(dataset):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import msgspec
+
 from compbench.baselines.vlm.question import Message
 from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.benchmark.files import cache_folder, content_checksum, digest, write_whole
@@ -62,10 +64,10 @@ class CachedReply:
 
     def read(self) -> str | None:
         try:
-            return self._path.read_bytes().decode()
-        except FileNotFoundError:
+            return msgspec.json.decode(self._path.read_bytes(), type=str)
+        except (FileNotFoundError, msgspec.DecodeError):  # A file that a crash left empty is not an empty reply.
             return None
 
     def write(self, reply: str) -> str:
-        write_whole(self._path, reply)
+        write_whole(self._path, msgspec.json.encode(reply))
         return reply

@@ -5,7 +5,7 @@ import itertools
 import operator
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -136,8 +136,9 @@ def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str, require
     for name in COLUMNS:
         if header.count(name) > 1:
             raise CompbenchError(f"two columns are named {name}. Keep only the one with the predictions.")
-    fit_columns = [header.index(name) for name in ("held_out", "seed") if name in header]
-    fit_of: Callable[[Sequence[Any]], Any] = operator.itemgetter(*fit_columns) if fit_columns else lambda _: None
+    # A row is checked in full unless these values were seen before. With no fold, only an id tells it from a blank.
+    telling = ("held_out", "seed") if "held_out" in required else ("id", "held_out", "seed")
+    fit_of = operator.itemgetter(*(header.index(name) for name in telling if name in header))
     values_of = operator.itemgetter(*(header.index(name) for name in ("id", "support", "operation")))
     width = 1 + max(header.index(name) for name in COLUMNS if name in header)
     fits: dict[tuple[str | None, int], tuple[RawFit, array[int]]] = {}
