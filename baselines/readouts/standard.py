@@ -46,10 +46,11 @@ class StandardHead(Head):
         routing = (logits + self.biases).softmax(dim=2)
         weights = routing[:, :, : self.supports] * salience[:, None, None]
         shares = weights.sum(dim=-1, keepdim=True) + 1e-6
-        pooled = ((weights / shares).flatten(1, 2) @ evidence).unflatten(1, weights.shape[1:3])
+        pooled = ((weights / shares).flatten(1, 2) @ evidence).view(*weights.shape[:3], -1)
         operation = self.operation(pooled.transpose(0, 1))
         operation = operation.log_softmax(dim=-1) if self.has_change else operation
-        return (SHARPNESS * shares.log().transpose(0, 1) + operation).unflatten(1, batch.salience.shape[:2]), None
+        cells = SHARPNESS * shares.log().transpose(0, 1) + operation
+        return cells.reshape(len(cells), *batch.salience.shape[:2], *cells.shape[2:]), None
 
 
 class _Selected:
