@@ -19,7 +19,18 @@ SPEC_KEYS = "injective many_to_one laundering_gap seen score collapse_rate slot_
 
 def without(modules, *arguments, cwd=None):
     """Run a command as if these modules were not installed."""
-    script = f"import sys; sys.modules.update(dict.fromkeys({modules!r})); from compbench.cli import main; main()"
+    script = f"""
+import sys
+
+class Absent:
+    def find_spec(name, *_):
+        if name in {modules!r}:
+            raise ModuleNotFoundError(name=name)
+
+sys.meta_path.insert(0, Absent)
+from compbench.cli import main
+main()
+"""
     command = [sys.executable, "-c", script, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
 
