@@ -43,10 +43,10 @@ def test_the_demo_does_the_whole_job_without_torch(tmp_path):
     assert tuple(boards) == compbench.load_suite("core").datasets
     assert [suite["suite"] for suite in site["suites"]] == ["core"]
     assert boards["furniture"]["pixel-difference"]["score"] > 0.3
+    assert boards["furniture"]["pixel-difference"]["rank"] == 1
     for entries in boards.values():
         assert entries.keys() == {"pixel-difference", "pixels-factored", "pixels-flat", "random-guess"}
         assert entries["random-guess"]["seen"] < 0.2
-        assert entries["pixels-flat"]["injective"] < 0.05
     assert "compbench-demo/site/index.html" in process.stdout
 
 

@@ -45,3 +45,10 @@ def test_the_command_saves_its_entry_and_does_not_redo_it(built, tmp_path):
     assert ("training" in first.stderr, "training" in second.stderr, second.stdout) == (True, False, first.stdout)
     assert "Did you mean 'scratch-cnn'" in error_of(cli("control", "core", "--name", "scratch", cwd=tmp_path))
     assert not (tmp_path / "data").exists()
+
+
+def test_a_linear_model_solves_plain_rooms_only_with_a_classifier_for_each_axis(built):
+    factored, flat, guess = map(compbench.score, compbench.simple_baselines(built("mujoco", scenes=100)))
+    assert factored.score > 0.7
+    assert (flat.injective, flat.seen > 0.7) == (0, True)
+    assert guess.seen < 0.2

@@ -3,10 +3,12 @@
 import pytest
 
 import compbench
+from compbench.benchmark.suites import SUITES
 
 
 def test_the_demo_replaces_only_its_own_unedited_files(tmp_path, monkeypatch):
     monkeypatch.setattr("compbench.demonstration.DEMO_SCENES", 3)
+    monkeypatch.setitem(SUITES, "core", compbench.Suite("core", ("furniture",)))
     compbench.demo(tmp_path)
     made = compbench.demo(tmp_path)
     for path in (made.submissions[0], made.page):

@@ -110,7 +110,9 @@ class SimulatedDataset:
         names = [str(scene) for scene in range(SCENES * self.copies)]
         self.answers = Answers(self.grid, [str(number) for number in range(len(cells))], scenes, cells, names)
         self.test_ids, self.held_out = self.answers.ids, even_folds(self.grid, 1)
-        self.manifest = SimpleNamespace(is_random_split=False, is_private=True, recipe={})
+        self.manifest = SimpleNamespace(
+            is_random_split=False, is_private=True, recipe={}, shards=[], has_distractors=False
+        )
 
     def answer_key(self):
         return SimpleNamespace(groups={name: str(int(name) // self.copies) for name in self.answers.scene_names})
@@ -139,7 +141,9 @@ def ranked(bootstraps):
     fields = {"seeds": 3, "repeats": 3, "is_private": False, "about": {}}
     return rank_entries(
         [
-            BaseEntry(method=str(number), score=each.value, interval=each.interval(), bootstrap=each, **fields)
+            BaseEntry(
+                method=str(number), score=each.value, interval=each.interval(), bootstrap=each, kind="trained", **fields
+            )
             for number, each in enumerate(bootstraps)
         ]
     )

@@ -110,7 +110,9 @@ def test_no_held_out_cell_helps_to_choose_a_map(built):
 def test_readouts_take_folds_of_any_size(readout, uneven, built, monkeypatch):
     train_briefly(monkeypatch, 10)
     for dataset in (uneven, built("mujoco-random")):
-        result = compbench.score(compbench.run(dataset, lambda images: images[..., ::8, 0].mT, readout, seeds=1))
+        result = compbench.score(
+            compbench.run(dataset, lambda images: images[..., ::16, ::16].flatten(2).mT, readout, seeds=1)
+        )
         assert list(result.cells) == [fold.held_out for fold in dataset.folds]
 
 

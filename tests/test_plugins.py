@@ -9,7 +9,7 @@ import compbench
 from helpers import cli, code_blocks, contents, error_of
 
 (MODULE,) = code_blocks("docs/recipes.md", "python")
-RECIPE = code_blocks("docs/recipes.md", "toml")[1]
+(RECIPE,) = (block for block in code_blocks("docs/recipes.md", "toml") if "[plugins]" in block)
 
 
 def generate(folder, module=MODULE, recipe=RECIPE, *options):

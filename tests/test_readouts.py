@@ -131,7 +131,8 @@ def test_the_held_out_cell_has_no_way_into_a_fit(name, dataset):
         poisoned = with_tokens(poisoned, split, poison)
     before, after = readout.predict(tasks), readout.predict(poisoned)
     assert same(before[1], after[1]) == 1
-    assert min(same(before[0], after[0]), same(before[2], after[2])) < 1
+    reads_edits = name != "source-only"
+    assert (min(same(before[0], after[0]), same(before[2], after[2])) < 1) == reads_edits
 
 
 @pytest.mark.usefixtures("_brief")

@@ -24,6 +24,7 @@ SHADOW_RADIUS, SHADOW_TEXELS_PER_PIXEL = 3.6, 2.5
 LIGHT_DISTANCE = 6.0
 WARMEST_TINT = np.array([0.08, 0.0, -0.12])
 AMBIENT, HEADLIGHT = 0.46, 0.24
+CANVAS = "plaster"  # The texture of the pictures on the wall.
 FIXED_COLOURS: dict[str, Colour] = {"foliage": (74, 128, 66), "glass": (52, 58, 68), "woodwork": (240, 238, 232)}
 
 _PLAIN = -1  # MuJoCo's id for no material, and for no mesh.
@@ -70,8 +71,9 @@ class FurnitureRenderer:
 
     def _pose_backdrop(self, room: FurnishedRoom, camera: Camera) -> int:
         model, data = self._model, self._data
-        for surface in (room.floor, room.wall):
-            model.material(surface.texture).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
+        # Every material that is drawn is set, so that no frame depends on the room before it.
+        for texture, surface in ((room.floor.texture, room.floor), (room.wall.texture, room.wall), (CANVAS, room.wall)):
+            model.material(texture).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
         if self._rug != room.rug:
             self._rug = room.rug
             self._view.upload(model.texture("rug").id, rug(room.rug.pattern, room.rug.pattern_seed, room.rug.colours))
@@ -132,7 +134,7 @@ def _backdrop(
     for each in room.hangings:
         centre = each.x, back, 0.45 + each.height / 2
         yield centre, _BACK, (each.width / 2, each.height / 2, 0.03), woodwork, None
-        yield centre, _BACK, (each.width / 2 - 0.06, each.height / 2 - 0.06, 0.04), each.colour, "plaster"
+        yield centre, _BACK, (each.width / 2 - 0.06, each.height / 2 - 0.06, 0.04), each.colour, CANVAS
 
 
 def _compile(size: int) -> mujoco.MjModel:
