@@ -17,7 +17,7 @@ from helpers import ROOT, code_blocks, sample
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 MY_MODEL = """
 def train(pairs):
-    assert len({(pair.support, pair.operation) for pair in pairs}) == 8
+    assert len({(pair.support, pair.operation) for pair in pairs}) == 15
     return lambda source, edited: (int((source != edited)[0].any()), "any")
 """
 
@@ -76,10 +76,11 @@ def test_starting_from_a_printed_recipe(tmp_path):
     assert "data/my: 20 scenes" in run(tmp_path, "sh", "-ec", *code_blocks("docs/recipes.md", "sh"))
 
 
-def test_the_readmes_own_model(with_data):
+def test_the_readmes_own_model(with_data, built):
+    shutil.copytree(built("furniture", size=96).folder, with_data / "data/furniture")
     (with_data / "my_model.py").write_text(MY_MODEL)
     run(with_data, sys.executable, "-c", *code_blocks("README.md", "python"))
-    assert "9 folds" in run(with_data, "compbench", "score", "preds.json")
+    assert "16 folds" in run(with_data, "compbench", "score", "preds.json")
 
 
 @pytest.mark.parametrize(("page", "cells"), [("docs/recipes.md", 8), ("docs/coco.md", 9)])

@@ -3,11 +3,19 @@
 set -euo pipefail
 
 entry() { # dataset, encoder, readout, seeds
-  compbench run "$1" --encoder "$2" --readout "$3" --seeds "$4" --precision float32 \
+  compbench run "$1" --encoder "$2" --readout "$3" --seeds "$4" --precision float32 --overwrite \
     --out "leaderboard/submissions/$1/${2##*/}-$3.json.gz"
 }
 
-compbench generate mujoco mujoco-objects
+out=leaderboard/submissions/
+compbench run core core-lite --encoder facebook/dinov2-small pixels random-vit --out $out
+compbench run core --encoder facebook/dinov2-small --layer 12 --out $out
+compbench run core --encoder facebook/dinov2-small --out $out \
+  --readout source-only edited-only standard-no-background standard-no-matching
+compbench control core --name scratch-cnn --out $out
+compbench control core core-lite mujoco mujoco-objects --name pixel-difference --out $out
+find $out -name '*.json' -exec gzip -9nf {} +
+rm ${out}sweep.csv
 
 for readout in so-opf so-opf-learned; do
   entry mujoco facebook/dinov2-small "$readout" 10
