@@ -72,8 +72,8 @@ class FurnitureRenderer:
     def _pose_backdrop(self, room: FurnishedRoom, camera: Camera) -> int:
         model, data = self._model, self._data
         # Every material that is drawn is set, so that no frame depends on the room before it.
-        for texture, surface in ((room.floor.texture, room.floor), (room.wall.texture, room.wall), (CANVAS, room.wall)):
-            model.material(texture).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
+        for name, surface in ((room.floor.texture, room.floor), (room.wall.texture, room.wall), (CANVAS, room.wall)):
+            model.material(name).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
         if self._rug != room.rug:
             self._rug = room.rug
             self._view.upload(model.texture("rug").id, rug(room.rug.pattern, room.rug.pattern_seed, room.rug.colours))
