@@ -14,6 +14,8 @@ compbench run core --encoder facebook/dinov2-small --out $out \
   --readout source-only edited-only standard-no-background standard-no-matching
 compbench control core --name scratch-cnn --out $out
 compbench control core core-lite mujoco mujoco-objects --name pixel-difference --out $out
+compbench ask core-lite --model HuggingFaceTB/SmolVLM-256M-Instruct --out $out
+compbench ask core-lite --model HuggingFaceTB/SmolVLM-256M-Instruct --blind --out $out
 find $out -name '*.json' -exec gzip -9nf {} +
 rm ${out}sweep.csv
 
