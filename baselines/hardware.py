@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from compbench.benchmark.errors import CompbenchError
+from compbench.utils.errors import CompbenchError
 
 Precision = Literal["float32", "bfloat16"]
 

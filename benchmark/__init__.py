@@ -1,1 +1,1 @@
-"""The protocol: the grid, datasets on disk, submissions and metrics."""
+"""The benchmark's protocol: datasets on disk, submissions, and how they are scored."""

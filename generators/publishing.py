@@ -9,20 +9,20 @@ from typing import Any
 import msgspec
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 
-from compbench.benchmark.answers import ANSWERS_FILE, GROUPS_FILE, AnswerKey
-from compbench.benchmark.catalog import as_dataset
-from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import PathLike, content_checksum, pretty_json, read_checked
-from compbench.benchmark.hub import hub_errors, parse_address
-from compbench.benchmark.manifest import MANIFEST_FILE, SPLITS
-from compbench.benchmark.text import read_text
+from compbench.benchmark.datasets.catalog import as_dataset
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.hub import hub_errors, parse_address
+from compbench.benchmark.datasets.labels import GROUPS_FILE, LABELS_FILE, AnswerKey
+from compbench.benchmark.datasets.manifest import MANIFEST_FILE, SPLITS
 from compbench.generators.audit import verify
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import PathLike, content_checksum, pretty_json, read_checked
+from compbench.utils.text import read_text
 
 MAX_DESCRIPTION_BYTES = 2**26
 
 # The files that loaders would read, and so mix into this dataset, if an earlier upload left them behind.
-_DATA_FILE = re.compile(rf"({'|'.join(SPLITS)})/.*\.(tar|parquet)|{re.escape(ANSWERS_FILE)}|{re.escape(GROUPS_FILE)}")
+_DATA_FILE = re.compile(rf"({'|'.join(SPLITS)})/.*\.(tar|parquet)|{re.escape(LABELS_FILE)}|{re.escape(GROUPS_FILE)}")
 
 
 def publish(

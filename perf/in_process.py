@@ -31,7 +31,7 @@ def encoding(dataset):
     import torch
     import transformers
 
-    from compbench.baselines.extraction import extract_features
+    from compbench.baselines.features.extraction import extract_features
 
     pairs = [pair for split in ("train", "test") for pair in dataset.pairs(split)]
     images = [pair.edited for pair in pairs] + [pair.source for pair in pairs if pair.support == pair.operation == 0]
@@ -70,7 +70,7 @@ def fits(dataset, seeds=3, sampled=4):
 
 
 def _tasks(dataset):
-    from compbench.baselines.tasks import make_tasks
+    from compbench.baselines.probing.tasks import make_tasks
 
     return [task for _, task in make_tasks(dataset, compbench.load_encoder(ENCODER), "axis labels", 1, None)]
 
@@ -99,7 +99,7 @@ def retrieval(dataset):
 
 def slots(dataset):
     """The baseline is the same model decoding every patch, as is usual."""
-    from compbench.baselines.slots import training
+    from compbench.baselines.companions.slot_contrast import training
 
     task = _tasks(dataset)[0]
     with mock.patch.object(training, "STEPS", min(50, training.STEPS)):

@@ -103,5 +103,5 @@ def write_ant(out: Path) -> None:
     """The model and the recipe of the tutorial."""
     out.mkdir()
     shutil.copy(str(importlib.resources.files("gymnasium") / "envs/mujoco/assets/ant.xml"), out)
-    tutorial = (Path(__file__).parents[1] / "docs/own-model.md").read_text("utf-8")
+    tutorial = (Path(__file__).parents[1] / "docs/how-to/own-model.md").read_text("utf-8")
     (out / "ant.toml").write_text(tutorial.split("```toml")[1].split("```")[0])

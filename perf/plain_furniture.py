@@ -21,7 +21,7 @@ import mujoco  # noqa: E402
 import webdataset  # noqa: E402
 
 import compbench  # noqa: E402
-from compbench.generators.edits import edit_scene  # noqa: E402
+from compbench.generators.editing.edits import edit_scene  # noqa: E402
 from compbench.generators.sources.mujoco.furniture import renderer  # noqa: E402
 
 

@@ -15,8 +15,8 @@ import run
 import timing
 import transformers
 
+from compbench.baselines.companions.slot_contrast import training as slot_training
 from compbench.baselines.readouts import training
-from compbench.baselines.slots import training as slot_training
 from compbench.cli import app
 
 as_a_process = timing.run_process

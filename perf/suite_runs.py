@@ -13,12 +13,12 @@ import torch
 from timing import empty_cache, seconds
 
 import compbench
-from compbench.baselines import features
-from compbench.baselines.extraction import EAGER_SPLITS, FeatureExtractor
+from compbench.baselines.features import split_features as features
+from compbench.baselines.features.extraction import EAGER_SPLITS, FeatureExtractor
+from compbench.baselines.features.split_images import SplitImages
+from compbench.baselines.probing.probe import Probe
+from compbench.baselines.probing.tasks import make_tasks
 from compbench.baselines.readouts.registry import load_readout
-from compbench.baselines.running import Probe
-from compbench.baselines.split_images import SplitImages
-from compbench.baselines.tasks import make_tasks
 
 SAMPLED_IMAGES, PLAIN_BATCH = 96, 16
 

@@ -1,13 +1,17 @@
 import functools
 import os
+import shutil
 
 import hypothesis
 import options
 import pytest
+from playwright.sync_api import sync_playwright
 
 import compbench
 import inputs
 from helpers import build
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -62,3 +66,11 @@ def with_options(photographs, tmp_path_factory):
 def dataset(built):
     """A 3 × 3 grid with 15 test scenes."""
     return built("shapes3d", scenes=50)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)

@@ -72,8 +72,8 @@ def predicted(dataset, predictor, method="method", seeds=(0,), folds=None, about
     """`predictor(cells, held_out, rng)` gives a cell for each test pair; `held_out` is a tuple of cells."""
     submission = compbench.Submission(dataset, method, about)
     test = dataset.pairs("test")
-    for name in folds or dataset.held_out:
-        held_out = dataset.held_out[name]
+    for name in folds or dataset.fold_cells:
+        held_out = dataset.fold_cells[name]
         for seed in seeds:
             cells = predictor(test.cells, held_out, np.random.default_rng([*held_out, seed, *method.encode()]))
             submission.add(name, test.ids, *np.unravel_index(cells, dataset.grid.shape), seed=seed)
@@ -128,3 +128,13 @@ def serving(folder, failures=()):
 
 def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def run_example(folder, *command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = {"PATH": path, "HF_DATASETS_CACHE": str(folder / "cache")}
+    process = subprocess.run(
+        command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False
+    )
+    assert process.returncode == 0, process.stderr[-2000:]
+    return process.stdout

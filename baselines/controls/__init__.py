@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from compbench import __version__
 from compbench.baselines.controls.blobs import Blobs, Labels
-from compbench.baselines.fits import check_fits
-from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.extras import optional_imports
-from compbench.benchmark.pairs import Pairs
-from compbench.benchmark.progress import progress_bar
-from compbench.benchmark.submission import Submission
-from compbench.benchmark.workers import Workers, local_workers
+from compbench.baselines.probing.fits import check_fits
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.pairs import Pairs
+from compbench.benchmark.submissions.submission import Submission
+from compbench.parallel.workers import Workers, local_workers
+from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.extras import optional_imports
+from compbench.utils.progress import progress_bar
 
 PAIRS_PER_TASK = 128
 

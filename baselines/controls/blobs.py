@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compbench.baselines.controls.changes import MAX_CHANGES, Changes, find_changes
-from compbench.benchmark.images import Mask
-from compbench.benchmark.pairs import Pairs
+from compbench.benchmark.datasets.images import Mask
+from compbench.benchmark.datasets.pairs import Pairs
 
 Labels = NDArray[np.intp]
 Describe = Callable[[Changes, Mask], tuple[NDArray[Any], ...]]

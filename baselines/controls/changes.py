@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Image, Mask, as_uint8
+from compbench.benchmark.datasets.images import Image, Mask, as_uint8
 
 SIDE = 224  # Images are resized to this, so that the lengths below hold for any dataset.
 MAX_CHANGES = 2

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from compbench.baselines.controls.blobs import Blobs, Labels
 from compbench.baselines.controls.changes import SIDE, Changes, crop, window
 from compbench.baselines.hardware import fastest_precision
-from compbench.benchmark.images import Mask, as_uint8
+from compbench.benchmark.datasets.images import Mask, as_uint8
 
 CROP_PX = 32
 WIDTHS = 16, 32, 64

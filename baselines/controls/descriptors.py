@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compbench.baselines.controls.changes import SIDE, Changes, crop, window
-from compbench.benchmark.images import Image, Mask, as_uint8
+from compbench.benchmark.datasets.images import Image, Mask, as_uint8
 
 CROP_PX = 48
 SILHOUETTE_PX = 7

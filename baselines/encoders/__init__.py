@@ -10,8 +10,8 @@ from compbench.baselines.encoders.names import public_name
 from compbench.baselines.encoders.registry import load_backbone
 from compbench.baselines.encoders.weights import Checkpoint
 from compbench.baselines.hardware import Precision, choose_device, isolated_torch_state
-from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.files import PathLike
+from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.files import PathLike
 
 EncoderLike = Encoder | EncoderFunction | PathLike
 

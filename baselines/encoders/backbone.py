@@ -10,7 +10,7 @@ from torch import Tensor
 
 from compbench.baselines.encoders.weights import Checkpoint
 from compbench.baselines.hardware import Precision, choose_device
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
 
 
 class LoadOptions(NamedTuple):

@@ -13,9 +13,9 @@ from compbench.baselines.encoders.layout import as_tokens, check_order, probe_im
 from compbench.baselines.encoders.repository import Repository
 from compbench.baselines.encoders.weights import Checkpoint, count_parameters, weights_digest
 from compbench.baselines.hardware import Precision
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image
-from compbench.benchmark.plugins import import_object
+from compbench.benchmark.datasets.images import Image
+from compbench.utils.errors import CompbenchError
+from compbench.utils.plugins import import_object
 
 EncoderFunction = Callable[[Tensor], Any]
 """Takes RGB floats from 0 to 1 of shape (images, 3, size, size), and returns tokens, a map, or several of those."""

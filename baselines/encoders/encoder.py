@@ -9,8 +9,8 @@ from torch import Tensor
 
 from compbench.baselines.encoders.backbone import Backbone, HiddenStates
 from compbench.baselines.hardware import Precision, isolated_torch_state
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
+from compbench.utils.errors import CompbenchError
 
 
 @dataclass(eq=False)

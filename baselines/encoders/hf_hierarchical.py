@@ -10,7 +10,7 @@ from compbench.baselines.encoders.hf_vit import TransformersNetwork
 from compbench.baselines.encoders.hooks import find_blocks, hook_blocks, read_layers
 from compbench.baselines.encoders.layout import as_tokens, is_square
 from compbench.baselines.encoders.network import WRAP_IT, Normalisation
-from compbench.benchmark.errors import CompbenchError
+from compbench.utils.errors import CompbenchError
 
 _FINAL_NORMS = {
     **dict.fromkeys(["swin", "swinv2", "focalnet"], "layernorm"),

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from compbench.baselines.encoders.hooks import find_blocks, hook_blocks, read_layers
 from compbench.baselines.encoders.layout import MAX_EXTRA_TOKENS, as_tokens
 from compbench.baselines.encoders.network import WRAP_IT, Network, Normalisation, square_side
-from compbench.benchmark.errors import CompbenchError
+from compbench.utils.errors import CompbenchError
 
 ANY_RESOLUTION = {"dinov2", "dinov2_with_registers", "dinov3_vit", "siglip2_vision_model", "pixtral"}
 """These were trained at several resolutions, so they see a dataset's images at their own size."""

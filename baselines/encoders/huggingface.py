@@ -16,7 +16,7 @@ from compbench.baselines.encoders.hf_vit import VisionTransformer
 from compbench.baselines.encoders.network import CENTRED, CLIP, IMAGENET, WRAP_IT, Network, Normalisation, square_side
 from compbench.baselines.encoders.repository import Repository
 from compbench.baselines.encoders.weights import Loaded, StateDict, refuse_missing, remove_heads
-from compbench.benchmark.errors import CompbenchError, quoted
+from compbench.utils.errors import CompbenchError, quoted
 
 DEFAULT_SIDE = 224
 _HEADS = ("pooler", "head", "merger", "conv_1x1")

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
+from compbench.utils.errors import CompbenchError
 
 MIN_CHECKED_SIDE = 4
 MAX_EXTRA_TOKENS = 8

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from compbench.benchmark.files import PathLike, digest
+from compbench.utils.files import PathLike, digest
 
 
 def public_name(model: PathLike) -> str:

@@ -13,8 +13,8 @@ from compbench.baselines.encoders.backbone import Backbone, HiddenStates
 from compbench.baselines.encoders.layout import as_tokens, check_order, probe_images
 from compbench.baselines.encoders.weights import count_parameters, weights_digest
 from compbench.baselines.hardware import Precision, choose_device, fastest_precision
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
+from compbench.utils.errors import CompbenchError
 
 TOKENS_VERSION = 1
 """Raise this when a change to this package alters any encoder's tokens, so that cached ones are not reused."""

@@ -9,7 +9,7 @@ from compbench.baselines.encoders.backbone import Backbone, LoadOptions
 from compbench.baselines.encoders.layout import as_tokens
 from compbench.baselines.encoders.network import TOKENS_VERSION
 from compbench.baselines.encoders.repository import Repository
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
 
 GRID, PATCH = 14, 8
 

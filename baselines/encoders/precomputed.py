@@ -12,8 +12,8 @@ from torch import Tensor
 
 from compbench.baselines.encoders.backbone import Backbone, LoadOptions
 from compbench.baselines.encoders.repository import Repository, loading
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
+from compbench.utils.errors import CompbenchError
 
 
 class Precomputed(Backbone):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from compbench.baselines.encoders.backbone import Backbone, LoadOptions
 from compbench.baselines.encoders.repository import Repository, loading
-from compbench.benchmark.extras import optional_imports
-from compbench.benchmark.plugins import is_import_path
+from compbench.utils.extras import optional_imports
+from compbench.utils.plugins import is_import_path
 
 
 class Family(NamedTuple):

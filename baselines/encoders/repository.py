@@ -12,7 +12,7 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub import errors
 
-from compbench.benchmark.errors import CompbenchError
+from compbench.utils.errors import CompbenchError
 
 CONFIG, OPEN_CLIP_CONFIG = "config.json", "open_clip_config.json"
 _USUAL_FILES = [CONFIG, OPEN_CLIP_CONFIG, "model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin"]

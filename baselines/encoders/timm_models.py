@@ -15,7 +15,7 @@ from compbench.baselines.encoders.layout import as_tokens
 from compbench.baselines.encoders.network import Network, Normalisation, square_side
 from compbench.baselines.encoders.repository import Repository
 from compbench.baselines.encoders.weights import remove_heads
-from compbench.benchmark.errors import CompbenchError
+from compbench.utils.errors import CompbenchError
 
 # The exceptions among timm's modules, by name.
 _NO_GRID_BEFORE_BLOCKS = ("hiera", "hieradet_sam2", "crossvit", "tnt")

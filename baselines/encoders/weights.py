@@ -18,8 +18,8 @@ import torch
 from torch import Tensor, nn
 
 from compbench.baselines.encoders.repository import loading
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import PathLike
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import PathLike
 
 StateDict = dict[str, Tensor]
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, layer_norm, normalize
 
-from compbench.baselines.patches import grid_side
+from compbench.baselines.features.patches import grid_side
 from compbench.baselines.readouts.batches import TINY
 
 MAX_GRID_SIDE = 32  # Matching is quadratic in the number of patches, so finer grids are pooled to this.

@@ -1,14 +1,14 @@
 """The readouts that can be asked for by name."""
 
-from compbench.baselines.readouts.carriers import Dense, SoOpf
+from compbench.baselines.companions.retrieval.readout import Retrieval
+from compbench.baselines.companions.slot_contrast.router import slot_head
 from compbench.baselines.readouts.probes import AttentionProbe, AxisProbes, Bilinear, FlatMlp
+from compbench.baselines.readouts.so_opf import Dense, SoOpf
 from compbench.baselines.readouts.standard import ABLATIONS, SINGLE_IMAGE_CONTROLS, STANDARD
 from compbench.baselines.readouts.task import Readout
 from compbench.baselines.readouts.training import Trained
-from compbench.baselines.retrieval.readout import Retrieval
-from compbench.baselines.slots.router import slot_head
-from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.plugins import import_object, is_import_path
+from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.plugins import import_object, is_import_path
 
 _BUILT_IN: tuple[Readout, ...] = (
     STANDARD,

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from compbench.baselines.readouts.batches import Scenes
-from compbench.baselines.readouts.carriers import SHARPNESS
 from compbench.baselines.readouts.layers import Head, Initialiser, Mlp
 from compbench.baselines.readouts.matching import N_STATISTICS, SalientTokens, changed_tokens, single_image_tokens
+from compbench.baselines.readouts.so_opf import SHARPNESS
 from compbench.baselines.readouts.training import Settings, Trained
-from compbench.benchmark.progress import progress_bar
+from compbench.utils.progress import progress_bar
 
 DEPTH = 2 / 3
 HIDDEN_UNITS = 32

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from compbench.baselines.features import Features
-from compbench.benchmark.images import Image
+from compbench.baselines.features.split_features import Features
+from compbench.benchmark.datasets.images import Image
 
 Supervision = Literal["axis labels", "flat labels"]
 

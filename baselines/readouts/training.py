@@ -16,7 +16,7 @@ from compbench.baselines.readouts.layers import Head, Initialiser
 from compbench.baselines.readouts.links import Link, LinkKind, true_cells
 from compbench.baselines.readouts.losses import cell_posterior, core_loss, enhanced_loss, log_prior
 from compbench.baselines.readouts.task import Prediction, Supervision, Task
-from compbench.benchmark.progress import progress_bar
+from compbench.utils.progress import progress_bar
 
 MAX_STACKED_VALUES = 2**25  # Fits × cells × supports × channels × scenes: bounds the memory of a step.
 

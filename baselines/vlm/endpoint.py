@@ -16,9 +16,9 @@ import msgspec
 import requests
 
 from compbench.baselines.vlm.question import Message, without_reasoning
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest
-from compbench.benchmark.images import encode_png
+from compbench.benchmark.datasets.images import encode_png
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import digest
 
 KEY_VARIABLE, OPENAI_KEY_VARIABLE = "COMPBENCH_API_KEY", "OPENAI_API_KEY"
 OPENAI_KEY_HOSTS = ("api.openai.com", "localhost", "127.0.0.1", "::1")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
-from compbench.benchmark.files import content_checksum
+from compbench.utils.files import content_checksum
 
 # Their vision towers are most of their cost, and take each image by itself. Other families pack images together.
 FAMILIES = ("idefics3", "smolvlm")

@@ -14,8 +14,8 @@ from compbench.baselines.encoders.weights import weights_digest
 from compbench.baselines.hardware import Precision, fastest_precision, isolated_torch_state
 from compbench.baselines.vlm.image_cache import cache_image_features
 from compbench.baselines.vlm.question import REPLY_OPENING, Message
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import digest
 
 MIN_LABEL_PROBABILITY = 0.01
 

@@ -10,11 +10,11 @@ from compbench.baselines.vlm import question
 from compbench.baselines.vlm.question import Message, Question
 from compbench.baselines.vlm.replies import CachedReply, Model
 from compbench.baselines.vlm.selection import balanced_order, choose_examples
-from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.errors import CompbenchError, quoted
-from compbench.benchmark.pairs import Pair
-from compbench.benchmark.progress import progress_bar
-from compbench.benchmark.submission import Kind, Submission
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.pairs import Pair
+from compbench.benchmark.submissions.submission import Kind, Submission
+from compbench.utils.errors import CompbenchError, quoted
+from compbench.utils.progress import progress_bar
 
 MAX_SHOTS, MAX_SEEDS = 256, 100
 
@@ -81,7 +81,7 @@ class Prompts:
             sampled = set(self._test.cells[self._positions].tolist())
             for fold, pairs in choose_examples(dataset, settings.shots, seed).items():
                 # A small sample may have no pair of a fold's held-out cell, and then says nothing about that fold.
-                if dataset.manifest.is_private or not sampled.isdisjoint(dataset.held_out[fold]):
+                if dataset.manifest.is_private or not sampled.isdisjoint(dataset.fold_cells[fold]):
                     self._fits[fold, seed] = tuple(pairs.ids)
                     new = [position for position, name in enumerate(pairs.ids) if name not in self._examples]
                     self._examples |= {pair.id: pair for pair in map(pairs.__getitem__, new)}

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from compbench.benchmark.files import digest
-from compbench.benchmark.images import Image
-from compbench.benchmark.manifest import Manifest
+from compbench.benchmark.datasets.images import Image
+from compbench.benchmark.datasets.manifest import Manifest
+from compbench.utils.files import digest
 
 VERSION = 1  # Raise it when the wording, the shuffling, the examples or the reading of replies change.
 REPLY_OPENING = "Answer:"

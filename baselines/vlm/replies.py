@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import msgspec
 
 from compbench.baselines.vlm.question import Message
-from compbench.benchmark.errors import CompbenchError, quoted
-from compbench.benchmark.files import cache_folder, content_checksum, digest, write_whole
+from compbench.utils.errors import CompbenchError, quoted
+from compbench.utils.files import cache_folder, content_checksum, digest, write_whole
 
 ChatFunction = Callable[[Sequence[Message]], str | None]
 

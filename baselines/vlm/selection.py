@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest
-from compbench.benchmark.pairs import Pairs
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.pairs import Pairs
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import digest
 
 
 def balanced_order(pairs: Pairs, seed: int) -> NDArray[np.intp]:
@@ -46,7 +46,7 @@ def choose_examples(dataset: Dataset, shots: int, seed: int) -> dict[str, Pairs]
     train = dataset.pairs("train")
     train = train.select(balanced_order(train, seed))
     examples = {}
-    for fold, held_out in dataset.held_out.items():
+    for fold, held_out in dataset.fold_cells.items():
         allowed = train.select(dataset.trains_on(fold, train) & ~np.isin(train.cells, held_out))
         if len(allowed) < shots:
             raise CompbenchError(f"--shots is {shots}, and the fold {fold} has only {len(allowed)} training pairs.")

@@ -1,18 +1,18 @@
 """`verify`: the checksums, every promise that the shards can show, and an audit for shortcuts."""
 
-from compbench.benchmark.dataset import Dataset, open_dataset
-from compbench.benchmark.files import PathLike, has_checksum
-from compbench.benchmark.manifest import Manifest
-from compbench.benchmark.progress import progress_bar
-from compbench.benchmark.workers import local_workers
+from compbench.benchmark.datasets.dataset import Dataset, open_dataset
+from compbench.benchmark.datasets.manifest import Manifest
 from compbench.generators.audit.edits import built_in_source
 from compbench.generators.audit.findings import Audit, Findings
 from compbench.generators.audit.independence import check_independence
 from compbench.generators.audit.pairs import PairFacts, inspect_shard
 from compbench.generators.audit.shortcuts import audit_shortcuts
 from compbench.generators.audit.whole import check_balance, check_ids, check_lookup_files, check_splits
-from compbench.generators.destination import EDITABLE_FILES
-from compbench.generators.shards import SUFFIXES
+from compbench.generators.writing.output_folder import EDITABLE_FILES
+from compbench.generators.writing.shards import SUFFIXES
+from compbench.parallel.workers import local_workers
+from compbench.utils.files import PathLike, has_checksum
+from compbench.utils.progress import progress_bar
 
 __all__ = ["Audit", "verify"]
 

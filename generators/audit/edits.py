@@ -7,17 +7,17 @@ import cv2
 import msgspec
 import numpy as np
 
-from compbench.benchmark.images import Image, Mask, Regions, as_uint8, outline_mask, region_mask
-from compbench.benchmark.manifest import Manifest
-from compbench.benchmark.promises import MIN_CHANGE, EditKind, mean_change, region_share, rendered_reach
-from compbench.benchmark.samples import IN_EDITED, IN_SOURCE
-from compbench.generators.edits import edit_pixels
-from compbench.generators.footprints import reach, stays_in_view, visible_area
-from compbench.generators.image_shift import ImageShift
+from compbench.benchmark.datasets.images import Image, Mask, Regions, as_uint8, outline_mask, region_mask
+from compbench.benchmark.datasets.manifest import Manifest
+from compbench.benchmark.datasets.promises import MIN_CHANGE, EditKind, mean_change, region_share, rendered_reach
+from compbench.benchmark.datasets.samples import IN_EDITED, IN_SOURCE
+from compbench.generators.editing.edits import edit_pixels
+from compbench.generators.editing.footprints import reach, stays_in_view, visible_area
+from compbench.generators.editing.image_shift import ImageShift
 from compbench.generators.operations import OPERATIONS, Operation
-from compbench.generators.recipe import edit_kind
-from compbench.generators.scene import Edit, Frame, Geometry, Shift, Source
+from compbench.generators.recipes.recipe import edit_kind
 from compbench.generators.sources import SOURCES, source_type
+from compbench.generators.sources.interface import Edit, Frame, Geometry, Shift, Source
 
 REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
 WARP_TOLERANCE = 12  # Of 255: some versions of OpenCV interpolate in steps of 1/32 of a pixel.

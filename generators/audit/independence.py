@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
-from compbench.benchmark.grid import Grid
-from compbench.benchmark.samples import HIDDEN
+from compbench.benchmark.datasets.grid import Grid
+from compbench.benchmark.datasets.samples import HIDDEN
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairFacts
 from compbench.generators.audit.shortcuts import FALSE_ALARM_RATE, MAX_PAIRS

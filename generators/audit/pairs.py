@@ -9,17 +9,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import checksum
-from compbench.benchmark.images import decode_image, decode_regions
-from compbench.benchmark.likeness import perceptual_hash
-from compbench.benchmark.manifest import Manifest, Split
-from compbench.benchmark.samples import HIDDEN, LABEL_MEMBERS, image_members
+from compbench.benchmark.datasets.duplicates import perceptual_hash
+from compbench.benchmark.datasets.images import decode_image, decode_regions
+from compbench.benchmark.datasets.manifest import Manifest, Split
+from compbench.benchmark.datasets.samples import HIDDEN, LABEL_MEMBERS, image_members
 from compbench.generators.audit.edits import PairImages, RecordedChanges, RecordedDistractor, edit_faults
 from compbench.generators.audit.findings import Findings
-from compbench.generators.containers import read_samples
-from compbench.generators.privacy import leaks
+from compbench.generators.pipeline.private_tests import leaks
 from compbench.generators.sources.coco.schema import License
+from compbench.generators.writing.shard_formats import read_samples
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import checksum
 
 
 class _Metadata(RecordedChanges, kw_only=True):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.samples import HIDDEN
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.samples import HIDDEN
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairFacts
 
@@ -27,13 +27,13 @@ def audit_shortcuts(dataset: Dataset, facts: Sequence[PairFacts], findings: Find
     if len(test) < 2:
         findings.add("shortcuts", "there are too few readable test pairs to audit")
         return "not audited"
-    if not dataset.has_answers:
+    if not dataset.has_test_labels:
         return "not audited: the test is private, and its answer key is not here"
     cell_count = len(dataset.grid.cells)
     chance = 1 / cell_count
     best = {"source": _best_from_source([pair for pair in facts if pair.cell != HIDDEN])}
     if dataset.manifest.is_private:
-        known = dict(zip(dataset.answers.ids, dataset.answers.cells.tolist(), strict=True))
+        known = dict(zip(dataset.test_labels.ids, dataset.test_labels.cells.tolist(), strict=True))
         test = [msgspec.structs.replace(pair, cell=known.get(pair.id, 0)) for pair in test]
     if best["source"] > chance + 1e-9:
         findings.add("shortcuts", f"the source image alone gives the cell {best['source']:.1%} of the time")

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from compbench.benchmark.answers import ANSWERS_FILE, GROUPS_FILE
-from compbench.benchmark.dataset import Dataset
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.groups import scene_groups
-from compbench.benchmark.likeness import Lookalikes
-from compbench.benchmark.manifest import SPLIT_TENTHS, SPLITS, Manifest
-from compbench.benchmark.samples import HIDDEN, index_file
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.duplicates import Lookalikes
+from compbench.benchmark.datasets.labels import GROUPS_FILE, LABELS_FILE
+from compbench.benchmark.datasets.manifest import SPLIT_TENTHS, SPLITS, Manifest
+from compbench.benchmark.datasets.samples import HIDDEN, index_file
+from compbench.benchmark.scoring.groups import scene_groups
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairFacts, short_digest
+from compbench.utils.errors import CompbenchError
 
 SHARE_TOLERANCE = 0.02
 
@@ -37,13 +37,13 @@ def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: F
 
 
 def _check_answers(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> None:
-    answers = dataset.answers
+    answers = dataset.test_labels
     test = [pair for pair in facts if pair.split == "test"]
     stored = dict(zip(answers.ids, answers.cells.tolist(), strict=True))
     for pair_id in sorted({pair_id for pair_id, _ in stored.items() ^ {(pair.id, pair.cell) for pair in test}}):
-        findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about {pair_id}")
+        findings.add("labels", f"{LABELS_FILE} and the test shards disagree about {pair_id}")
     if not _same_grouping(dict(zip(answers.ids, answers.scenes.tolist(), strict=True)), test):
-        findings.add("labels", f"{ANSWERS_FILE} and the test shards disagree about the scenes")
+        findings.add("labels", f"{LABELS_FILE} and the test shards disagree about the scenes")
     groups = dict(zip(answers.scene_names, scene_groups(dataset), strict=True))
     for scene in sorted({pair.scene for pair in test if groups.get(pair.scene, pair.group) != pair.group}):
         findings.add("labels", f"{GROUPS_FILE} and the test shards disagree about the group of {scene}")

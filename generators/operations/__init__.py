@@ -1,8 +1,8 @@
 """What an edit does."""
 
-from compbench.generators.operations.looks import Blur, Darken, Desaturate, Hue, Invert, Pattern
+from compbench.generators.operations.appearance import Blur, Darken, Desaturate, Hue, Invert, Pattern
+from compbench.generators.operations.geometric import Move, Rearrangement, Remove, Resize, Turn
 from compbench.generators.operations.operation import Operation
-from compbench.generators.operations.rearrangements import Move, Rearrangement, Remove, Resize, Turn
 
 __all__ = ["OPERATIONS", "Hue", "Move", "Operation", "Rearrangement", "Remove", "Resize", "Turn"]
 

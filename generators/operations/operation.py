@@ -6,8 +6,8 @@ from typing import ClassVar, Self, final
 import msgspec
 import numpy as np
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image, Mask
+from compbench.benchmark.datasets.images import Image, Mask
+from compbench.utils.errors import CompbenchError
 
 
 class Operation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

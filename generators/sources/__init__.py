@@ -2,9 +2,9 @@
 
 from pkgutil import resolve_name
 
-from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.benchmark.plugins import import_subclass, is_import_path
-from compbench.generators.scene import Source
+from compbench.generators.sources.interface import Source
+from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.plugins import import_subclass, is_import_path
 
 SOURCES = {
     "mujoco": "compbench.generators.sources.mujoco:MujocoSource",

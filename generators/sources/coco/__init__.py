@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-from compbench.benchmark.files import digest
-from compbench.benchmark.manifest import ValueName
-from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Candidate, Input, Source, Supply, UnusableError
+from compbench.benchmark.datasets.manifest import ValueName
+from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.coco.annotations import Annotated, read_annotations
 from compbench.generators.sources.coco.categories import Labelling, Selector
 from compbench.generators.sources.coco.layout import Layout, find_layout
 from compbench.generators.sources.coco.photograph import Photograph
+from compbench.generators.sources.interface import Candidate, Input, Source, Supply, UnusableError
+from compbench.utils.files import digest
 
 
 class CocoSource(Source, frozen=True):

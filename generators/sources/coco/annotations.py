@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.generators.sources.coco.location import Location
 from compbench.generators.sources.coco.schema import (
     Annotation,
@@ -18,6 +17,7 @@ from compbench.generators.sources.coco.schema import (
     id_text,
     posix_path,
 )
+from compbench.utils.errors import CompbenchError, quoted
 
 MAX_ANNOTATION_BYTES = 4 * 2**30
 

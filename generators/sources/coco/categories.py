@@ -4,11 +4,11 @@ from typing import Literal
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError, unknown_name
-from compbench.generators.scene import UnusableError
 from compbench.generators.sources.coco.annotations import Annotated, Categories
 from compbench.generators.sources.coco.masks import Segment
 from compbench.generators.sources.coco.schema import Category, id_text
+from compbench.generators.sources.interface import UnusableError
+from compbench.utils.errors import CompbenchError, unknown_name
 
 
 class Selector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest
-from compbench.generators.downloads import downloads_folder, fetch_official
-from compbench.generators.scene import Input, UnusableError
 from compbench.generators.sources.coco.annotations import Annotated
 from compbench.generators.sources.coco.location import Location
 from compbench.generators.sources.coco.schema import posix_path
+from compbench.generators.sources.downloads import downloads_folder, fetch_official
+from compbench.generators.sources.interface import Input, UnusableError
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import digest
 
 MAX_IMAGE_BYTES = 512 * 2**20
 OFFICIAL_SUBSETS = ("train2017", "val2017")

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import replacing
-from compbench.generators.downloads import NotFoundError, download, downloads_folder
 from compbench.generators.sources.coco.pixels import is_image
+from compbench.generators.sources.downloads import NotFoundError, download, downloads_folder
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import replacing
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
 

@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 import pycocotools.mask
 
-from compbench.benchmark.images import Image, Mask, Regions, as_uint8
-from compbench.generators.scene import UnusableError
+from compbench.benchmark.datasets.images import Image, Mask, Regions, as_uint8
 from compbench.generators.sources.coco.schema import Rle, Segmentation
+from compbench.generators.sources.interface import UnusableError
 
 MIN_POLYGON_NUMBERS = 6
 MAX_POLYGON_REACH = 3  # Image sizes from the origin; pycocotools' memory grows with the outline's length.

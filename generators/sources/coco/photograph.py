@@ -5,13 +5,13 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from compbench.benchmark.files import digest
-from compbench.generators.downloads import NotFoundError
-from compbench.generators.scene import Scene, UnusableError
 from compbench.generators.sources.coco.location import Location
 from compbench.generators.sources.coco.masks import Segment, paint_regions
 from compbench.generators.sources.coco.pixels import decode_photograph
 from compbench.generators.sources.coco.schema import ImageEntry, License, posix_path
+from compbench.generators.sources.downloads import NotFoundError
+from compbench.generators.sources.interface import Scene, UnusableError
+from compbench.utils.files import digest
 
 # Roboflow names each augmented copy of a photograph `<original>.rf.<hash>.jpg`.
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.\w+")

@@ -11,8 +11,8 @@ import PIL.ExifTags
 import PIL.Image
 import PIL.ImageOps
 
-from compbench.benchmark.images import Image, as_uint8
-from compbench.generators.scene import UnusableError
+from compbench.benchmark.datasets.images import Image, as_uint8
+from compbench.generators.sources.interface import UnusableError
 
 MAX_PIXELS = 150_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")

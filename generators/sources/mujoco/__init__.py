@@ -8,15 +8,15 @@ from typing import ClassVar
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest
 from compbench.generators.operations import Operation
-from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Geometry, Input, Scene, Source, Supply, seeded
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Geometry, Input, Scene, Source, Supply, seeded
 from compbench.generators.sources.mujoco.gl import choose_backend
 from compbench.generators.sources.mujoco.layout import SURFACES, draw_layout
 from compbench.generators.sources.mujoco.objects import OBJECTS, Arrangement, ArrangementGeometry, draw_arrangement
 from compbench.generators.sources.mujoco.room import Room, Viewpoint
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import digest
 
 SPARE_SCENES = 100
 

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from compbench.benchmark.errors import CompbenchError
+from compbench.utils.errors import CompbenchError
 
 PROBE_SECONDS = 120
 _BACKENDS = {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl", "glfw")}

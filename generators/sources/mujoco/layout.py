@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.generators.scene import Edit
+from compbench.generators.sources.interface import Edit
 from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, Vector, between, draw_colour
 
 SURFACES = ("floor", "wall", "object")

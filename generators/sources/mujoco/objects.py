@@ -15,9 +15,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Outline
+from compbench.benchmark.datasets.images import Outline
 from compbench.generators.operations import Rearrangement
-from compbench.generators.scene import Edit
+from compbench.generators.sources.interface import Edit
 from compbench.generators.sources.mujoco.room import (
     Body,
     Camera,

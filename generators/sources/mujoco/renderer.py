@@ -8,10 +8,10 @@ from random import Random
 import mujoco
 import numpy as np
 
-from compbench.benchmark.images import Image
-from compbench.generators.footprints import confine
+from compbench.benchmark.datasets.images import Image
+from compbench.generators.editing.footprints import confine
 from compbench.generators.operations import Operation
-from compbench.generators.scene import Edit, Frame, Geometry
+from compbench.generators.sources.interface import Edit, Frame, Geometry
 from compbench.generators.sources.mujoco.room import Body, Room, Viewpoint, towards, yaw_matrix
 from compbench.generators.sources.mujoco.view import View, edited_colours
 

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Outline
+from compbench.benchmark.datasets.images import Outline
 from compbench.generators.operations import Rearrangement
-from compbench.generators.scene import Edit, UnusableError
+from compbench.generators.sources.interface import Edit, UnusableError
 
 FRAME_MARGIN = 0.06  # Of the half-width: an object that touched the edge would leave slivers beside it.
 WALL_CLEARANCE = 0.3

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Image, Regions, as_uint8
+from compbench.benchmark.datasets.images import Image, Regions, as_uint8
 from compbench.generators.operations import Operation
 from compbench.generators.sources.mujoco.gl import gl_context
 

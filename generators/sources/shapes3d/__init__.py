@@ -9,14 +9,14 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from compbench.benchmark.files import digest
-from compbench.benchmark.images import Image, Regions, as_uint8
-from compbench.generators.downloads import fetch_official
-from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Candidate, Input, Scene, Source, Supply, UnusableError
+from compbench.benchmark.datasets.images import Image, Regions, as_uint8
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.downloads import fetch_official
+from compbench.generators.sources.interface import Candidate, Input, Scene, Source, Supply, UnusableError
 from compbench.generators.sources.shapes3d.archive import FILE_NAME, read_images, read_labels
 from compbench.generators.sources.shapes3d.factors import FACTORS, Factors
 from compbench.generators.sources.shapes3d.masks import SURFACES, derive_regions, enlarge_regions
+from compbench.utils.files import digest
 
 # Each window is one pass over the file. The largest takes 400 MB.
 WINDOW_IMAGES = (2_048, 32_768)

@@ -13,9 +13,9 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import Image
-from compbench.benchmark.progress import progress_bar
+from compbench.benchmark.datasets.images import Image
+from compbench.utils.errors import CompbenchError
+from compbench.utils.progress import progress_bar
 
 FILE_NAME = "3dshapes.h5"
 MAX_IMAGES = 10_000_000

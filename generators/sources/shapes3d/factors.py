@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.files import digest
+from compbench.utils.files import digest
 
 FACTORS = ("floor_hue", "wall_hue", "object_hue", "scale", "shape", "orientation")
 MIN_HUE_GAP = 0.09  # The hues are a tenth of a turn apart, so any two that differ will do.

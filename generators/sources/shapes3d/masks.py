@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Image, Mask, Regions, as_uint8
+from compbench.benchmark.datasets.images import Image, Mask, Regions, as_uint8
 from compbench.generators.sources.shapes3d.factors import hue_distance
 
 SURFACES = ("floor", "wall", "object")

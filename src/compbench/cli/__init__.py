@@ -10,8 +10,8 @@ import typer
 from typer import Option
 
 import compbench
-from compbench.benchmark.errors import CompbenchError
 from compbench.cli import ask, control, datasets, models, results
+from compbench.utils.errors import CompbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 

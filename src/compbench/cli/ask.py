@@ -53,7 +53,7 @@ def ask(
     parts = []
     for submission, path, _ in results:
         assert path is not None
-        if submission.dataset.has_answers:
+        if submission.dataset.has_test_labels:
             parts.append(reports.describe_result(compbench.score(submission)))
         parts.append(f"Submission: {reports.shown(path)}")
     print("\n\n".join(parts))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from compbench.baselines.cache import CachedFeatures, cache_limit, features_folder
-from compbench.baselines.names import gigabytes
-from compbench.benchmark.markup import text_table
+from compbench.baselines.features.cache import CachedFeatures, cache_limit, features_folder
+from compbench.utils.markup import text_table
+from compbench.utils.names import gigabytes
 
 HEADER = ["encoder", "model id", "layer", "precision", "images", "size", "last used"]
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import compbench
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.markup import text_table
 from compbench.cli import reports
 from compbench.cli.options import Data
+from compbench.utils.errors import CompbenchError
+from compbench.utils.markup import text_table
 
 
 def generate(
@@ -45,7 +45,7 @@ def generate(
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
 ) -> None:
     """Build datasets of image pairs."""
-    from compbench.benchmark.suites import expand_suites
+    from compbench.benchmark.datasets.suites import expand_suites
 
     loaded = [
         compbench.load_recipe(
@@ -71,7 +71,7 @@ def generate(
 
 def recipes(name: Annotated[str | None, Argument(help="Print this one as TOML, to start from.")] = None) -> None:
     """List the built-in recipes and suites, or print a recipe."""
-    from compbench.benchmark.suites import SUITES
+    from compbench.benchmark.datasets.suites import SUITES
 
     if name is None:
         print(reports.describe_recipes(compbench.built_in_recipes()))
@@ -101,9 +101,9 @@ def verify(
 
 def _folders(name: str, data: Path) -> list[Path]:
     """Find the datasets that a name stands for. A dataset's own folder comes before a suite of the same name."""
-    from compbench.benchmark.catalog import Catalog
-    from compbench.benchmark.manifest import MANIFEST_FILE
-    from compbench.benchmark.suites import expand_suites
+    from compbench.benchmark.datasets.catalog import Catalog
+    from compbench.benchmark.datasets.manifest import MANIFEST_FILE
+    from compbench.benchmark.datasets.suites import expand_suites
 
     if Path(name, MANIFEST_FILE).is_file():
         return [Path(name)]

@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import compbench
-from compbench.baselines.names import gigabytes, slug
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.stamps import check_page
 from compbench.cli import reports
 from compbench.cli.encoder_options import ENCODER_HELP, WEIGHTS_HELP, Precision, Trust
 from compbench.cli.options import AsJson, Data
 from compbench.cli.run import run as run
+from compbench.utils.errors import CompbenchError
+from compbench.utils.names import gigabytes, slug
+from compbench.utils.stamps import check_page
 
 DatasetName = Annotated[str, Argument(help="A dataset's name or folder.")]
 EncoderName = Annotated[str, Option(help=ENCODER_HELP)]
@@ -37,7 +37,7 @@ def diagnose(
     trust_remote_code: Trust = False,
 ) -> None:
     """Look for artefact tokens, and write a report with pictures."""
-    from compbench.benchmark.catalog import as_dataset  # It imports numpy, which --help does without.
+    from compbench.benchmark.datasets.catalog import as_dataset  # It imports numpy, which --help does without.
 
     loaded = compbench.load_encoder(
         encoder, layer=layer, weights=weights, precision=precision, device=device, trust_remote_code=trust_remote_code

@@ -4,24 +4,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compbench.benchmark.markup import format_interval, text_table
+from compbench.utils.markup import format_interval, text_table
 
 if TYPE_CHECKING:
-    from compbench.baselines.diagnosis.findings import Findings
-    from compbench.baselines.pretraining.training import Pretrained
-    from compbench.baselines.slots.evaluation import SlotEvaluation
-    from compbench.benchmark.by_name import NamedResult
-    from compbench.benchmark.dataset import Dataset
-    from compbench.benchmark.estimates import Estimate
-    from compbench.benchmark.scoring import Result
+    from compbench.baselines.companions.diagnosis.findings import Findings
+    from compbench.baselines.companions.ijepa.training import Pretrained
+    from compbench.baselines.companions.slot_contrast.evaluation import SlotEvaluation
+    from compbench.benchmark.datasets.dataset import Dataset
+    from compbench.benchmark.scoring.by_name import NamedResult
+    from compbench.benchmark.scoring.estimates import Estimate
+    from compbench.benchmark.scoring.score import Result
     from compbench.generators.audit import Audit
-    from compbench.leaderboard.comparison import Comparison, Difference
+    from compbench.leaderboard.ranking.comparison import Comparison, Difference
 
 table = text_table
 
 
 def as_json(value: object) -> str:
-    from compbench.benchmark.files import pretty_json  # Kept out of the start-up of --help.
+    from compbench.utils.files import pretty_json  # Kept out of the start-up of --help.
 
     return pretty_json(value).decode().rstrip()
 
@@ -55,7 +55,7 @@ def describe_dataset(dataset: "Dataset") -> str:
 
 
 def describe_result(result: "Result | NamedResult") -> str:
-    from compbench.benchmark.scoring import Result  # Kept out of the start-up of --help.
+    from compbench.benchmark.scoring.score import Result  # Kept out of the start-up of --help.
 
     return _describe_trained(result) if isinstance(result, Result) else _describe_named(result)
 

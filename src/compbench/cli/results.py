@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import compbench
-from compbench.benchmark.errors import CompbenchError
 from compbench.cli import reports
 from compbench.cli.options import AsJson, Data, Key
+from compbench.utils.errors import CompbenchError
 
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace files even if compbench did not write them, or they were edited.")
@@ -32,8 +32,8 @@ def score(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a submission."""
-    from compbench.benchmark.files import check_output
-    from compbench.benchmark.stamps import check_page
+    from compbench.utils.files import check_output
+    from compbench.utils.stamps import check_page
 
     for option, path, check in (("--report", report, check_page), ("--save", save, check_output)):
         if path:
@@ -85,8 +85,8 @@ def leaderboard(
     overwrite: Overwrite = False,
 ) -> None:
     """Score and rank a folder of submissions."""
-    from compbench.leaderboard.exports import to_text
-    from compbench.leaderboard.site import check_site
+    from compbench.leaderboard.exports.formats import to_text
+    from compbench.leaderboard.website.site import check_site
 
     check_site(out, overwrite)
     ranking = compbench.rank(folder, data, key=key, suites=suite or ())
@@ -98,7 +98,7 @@ def demo(
     out: Annotated[Path, Option(help="Where it all goes.")] = Path("compbench-demo"), overwrite: Overwrite = False
 ) -> None:
     """Generate a small version of the core suite, then score and rank four baselines that need no torch."""
-    from compbench.leaderboard.exports import to_text
+    from compbench.leaderboard.exports.formats import to_text
 
     made = compbench.demo(out, overwrite=overwrite)
     print("\n".join(map(reports.describe_dataset, made.datasets)), end="\n\n")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import compbench
-from compbench.benchmark.errors import CompbenchError, quoted
 from compbench.cli import reports
 from compbench.cli.encoder_options import ENCODER_HELP, WEIGHTS_HELP, Precision, Trust
 from compbench.cli.options import Data
 from compbench.cli.variadic import VariadicCommand
+from compbench.utils.errors import CompbenchError, quoted
 
 if TYPE_CHECKING:
     from compbench import Executor, Readout, Sweep

@@ -8,15 +8,15 @@ from typing import ClassVar
 
 import msgspec
 
-from compbench.benchmark.files import digest
 from compbench.generators.operations import Operation
-from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Edit, Frame, Geometry, Input, Scene, Source, Supply, seeded
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Edit, Frame, Geometry, Input, Scene, Source, Supply, seeded
 from compbench.generators.sources.mujoco import scene_keys
 from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
 from compbench.generators.sources.mujoco.furniture.geometry import FurnitureGeometry
 from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, TintedViewpoint, draw_room, draw_shift
 from compbench.generators.sources.mujoco.gl import choose_backend
+from compbench.utils.files import digest
 
 
 class FurnitureSource(Source, frozen=True):

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Outline
+from compbench.benchmark.datasets.images import Outline
 from compbench.generators.operations import Rearrangement
-from compbench.generators.operations.rearrangements import Transform
-from compbench.generators.scene import Edit
+from compbench.generators.operations.geometric import Transform
+from compbench.generators.sources.interface import Edit
 from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
 from compbench.generators.sources.mujoco.furniture.parts import Assembly, assemble
 from compbench.generators.sources.mujoco.furniture.placement import HEIGHT, RADIUS

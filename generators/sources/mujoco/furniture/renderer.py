@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.generators.scene import Edit, Frame
+from compbench.generators.sources.interface import Edit, Frame
 from compbench.generators.sources.mujoco.furniture.geometry import Placed
 from compbench.generators.sources.mujoco.furniture.parts import Solid
 from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, Rug, TintedViewpoint

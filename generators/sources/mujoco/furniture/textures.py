@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.benchmark.images import Image
+from compbench.benchmark.datasets.images import Image
 from compbench.generators.sources.mujoco.room import Colour
 
 SIDE = 256

@@ -6,15 +6,15 @@ from typing import Annotated, ClassVar
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import digest
-from compbench.benchmark.manifest import ValueName
+from compbench.benchmark.datasets.manifest import ValueName
 from compbench.generators.operations import Operation
-from compbench.generators.recipe import Recipe
-from compbench.generators.scene import Input, Scene, Source, Supply, seeded
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Input, Scene, Source, Supply, seeded
 from compbench.generators.sources.mujoco import scene_keys
 from compbench.generators.sources.mujoco.gl import choose_backend
 from compbench.generators.sources.mujoco.mjcf.parts import Parts
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import digest
 
 TRIES_PER_SCENE = 10  # From many viewpoints a support is hidden.
 

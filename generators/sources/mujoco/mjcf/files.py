@@ -6,8 +6,8 @@ from pathlib import Path
 
 import mujoco
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.files import checksum, digest
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import checksum, digest
 
 _ASSET_ARRAYS = ("mesh_vert", "mesh_face", "mesh_texcoord", "tex_data", "hfield_data", "skin_vert", "flex_vert")
 

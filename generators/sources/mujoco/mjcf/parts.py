@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from compbench.benchmark.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name
 
 
 class Parts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -7,11 +7,10 @@ from random import Random
 import mujoco
 import numpy as np
 
-from compbench.benchmark.errors import CompbenchError
-from compbench.benchmark.images import region_mask
-from compbench.benchmark.promises import MIN_REGION_SHARE, region_share
-from compbench.generators.footprints import confine
-from compbench.generators.scene import Edit, Frame, UnusableError
+from compbench.benchmark.datasets.images import region_mask
+from compbench.benchmark.datasets.promises import MIN_REGION_SHARE, region_share
+from compbench.generators.editing.footprints import confine
+from compbench.generators.sources.interface import Edit, Frame, UnusableError
 from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift
 from compbench.generators.sources.mujoco.mjcf.files import load_model, load_spec
 from compbench.generators.sources.mujoco.mjcf.parts import Parts, label_geoms
@@ -19,6 +18,7 @@ from compbench.generators.sources.mujoco.mjcf.shots import Shot, draw_shift, dra
 from compbench.generators.sources.mujoco.mjcf.visibility import drawn_geoms
 from compbench.generators.sources.mujoco.room import yaw_matrix
 from compbench.generators.sources.mujoco.view import View, edited_colours
+from compbench.utils.errors import CompbenchError
 
 # MuJoCo's defaults suit a full screen, and would take most of the time of a small frame.
 MOST_PER_PIXEL = {"shadowsize": 4, "numslices": 1 / 14, "numstacks": 1 / 28}

@@ -1,0 +1,51 @@
+"""The Hugging Face models that write captions and embed them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from compbench.baselines.encoders.repository import loading
+from compbench.baselines.vlm.local import LocalModel
+from compbench.baselines.vlm.question import Message
+from compbench.baselines.vlm.replies import CachedReply
+from compbench.benchmark.datasets.images import Image
+
+MAX_ANSWER_TOKENS = 48
+TEXTS_PER_BATCH = 64
+
+
+class Captioner:
+    """Answers greedily, and keeps each answer on disk."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        self._model = LocalModel(name, device)
+
+    def answer(self, pictures: Sequence[Image], prompt: str) -> str:
+        chat = [Message("user", prompt, pictures)]
+        cached = CachedReply((self._model.identity, MAX_ANSWER_TOKENS), chat)
+        reply = cached.read()
+        return cached.write(self._generate(chat)) if reply is None else reply
+
+    def _generate(self, chat: Sequence[Message]) -> str:
+        return self._model.generate(chat, MAX_ANSWER_TOKENS)
+
+
+class TextEncoder:
+    def __init__(self, name: str, device: torch.device) -> None:
+        with loading(f"the text encoder {name}"):
+            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self._model: Any = transformers.AutoModel.from_pretrained(name, trust_remote_code=False).to(device).eval()
+
+    @torch.no_grad()
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        """The mean of each text's tokens."""
+        means = []
+        for start in range(0, len(texts), TEXTS_PER_BATCH):
+            batch = list(texts[start : start + TEXTS_PER_BATCH])
+            inputs = self._tokenizer(batch, padding=True, truncation=True, return_tensors="pt").to(self._model.device)
+            present = inputs["attention_mask"][..., None]
+            means.append((self._model(**inputs).last_hidden_state * present).sum(dim=1) / present.sum(dim=1))
+        return torch.cat(means).float().cpu()

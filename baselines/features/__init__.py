@@ -1,0 +1,1 @@
+"""Extracting an encoder's patch tokens, and caching them on disk."""

@@ -1,0 +1,1 @@
+"""Training a readout on a frozen encoder, for each fold and seed."""

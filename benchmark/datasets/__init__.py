@@ -1,0 +1,1 @@
+"""Generated datasets: their files, grid, folds and pairs, and the suites that group them."""

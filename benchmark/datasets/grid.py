@@ -1,0 +1,32 @@
+"""The grid of supports and operations."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from compbench.utils.errors import CompbenchError, unknown_name
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells are numbered row by row: `support * len(operations) + operation`."""
+
+    supports: tuple[str, ...]
+    operations: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.supports), len(self.operations)
+
+    @cached_property
+    def cells(self) -> tuple[str, ...]:
+        return tuple(f"{support}-{operation}" for support in self.supports for operation in self.operations)
+
+    def cell_index(self, name: str) -> int:
+        try:
+            return self.cells.index(name.strip().casefold())
+        except ValueError:
+            raise CompbenchError(unknown_name("cell", name, self.cells)) from None
+
+    def axes_of(self, cell: int) -> tuple[int, int]:
+        """The support index and the operation index of a cell."""
+        return divmod(cell, len(self.operations))

@@ -1,0 +1,1 @@
+"""Scoring a submission: its metrics and their confidence intervals."""

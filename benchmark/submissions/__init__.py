@@ -1,0 +1,1 @@
+"""A method's predictions on a dataset, and the file formats that they are read from."""

@@ -1,0 +1,1 @@
+"""Applying operations, distractor edits and viewpoint shifts to a scene."""

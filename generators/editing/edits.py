@@ -1,0 +1,73 @@
+"""From a scene to its edited images, one for each cell."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+
+from compbench.benchmark.datasets.images import Image, Mask, region_mask
+from compbench.benchmark.datasets.promises import MIN_CHANGE, mean_change, percent, region_share
+from compbench.generators.editing.footprints import stays_in_view, visible_area
+from compbench.generators.editing.image_shift import ImageShift
+from compbench.generators.editing.sampling import Changes, draw_changes
+from compbench.generators.operations import Operation
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Edit, Frame, Scene, Shift, UnusableError
+
+
+class EditedPair(NamedTuple):
+    changes: Changes
+    frame: Frame
+
+
+def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[EditedPair]:
+    """Give the pairs in cell order. Raises `UnusableError` at the first one whose edit would not be visible."""
+    filtered, least = recipe.settings.filter_by_pixels, recipe.settings.min_region_share
+    for support, name in enumerate(recipe.supports):
+        if filtered and region_share(region_mask(scene.regions, support)) < least:
+            raise UnusableError(f"the {name} region covers less than {percent(least)} of the image")
+    for changes in draw_changes(scene, key, recipe):
+        edits, shift = list(changes.edits.values()), changes.shift
+        if shift is None or isinstance(shift, ImageShift):
+            unshifted = _edited_frame(scene, recipe, edits, None)
+            frame = shift.apply(unshifted) if shift else unshifted
+        else:
+            frame = _edited_frame(scene, recipe, edits, shift)
+            unshifted = _edited_frame(scene, recipe, edits, None) if filtered else frame
+        if filtered:
+            _require_visible(scene, recipe, changes, unshifted, frame)
+        yield EditedPair(changes, frame)
+
+
+def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Shift | None) -> Frame:
+    """The source renders its edits and the shift, and pixel edits are then applied to the result."""
+    image, regions = scene.image, scene.regions
+    if (rendered := [edit for edit in edits if edit.kind != "pixel"]) or shift:
+        assert scene.stage is not None
+        image, regions = scene.stage.render(rendered, shift)
+    for edit in edits:
+        if edit.kind == "pixel":
+            image = edit_pixels(image, region_mask(regions, recipe.regions.index(edit.region)), edit.operation)
+    return Frame(image, regions)
+
+
+def _require_visible(scene: Scene, recipe: Recipe, changes: Changes, unshifted: Frame, frame: Frame) -> None:
+    """A shift changes every pixel, so the edits are measured without it."""
+    least = recipe.settings.min_region_share
+    for cell, edit in changes.edits.items():
+        number = recipe.regions.index(edit.region)
+        before, after = region_mask(scene.regions, number), region_mask(unshifted.regions, number)
+        if mean_change(scene.image, unshifted.image, visible_area(edit, before, after, scene.geometry)) < MIN_CHANGE:
+            raise UnusableError(f"{cell} changes its region by less than {MIN_CHANGE:g} of 255")
+        if changes.shift and not stays_in_view(edit, region_mask(frame.regions, number), least):
+            raise UnusableError(f"{cell} leaves too little of its region in view")
+
+
+def edit_pixels(image: Image, region: Mask, operation: Operation) -> Image:
+    """Apply an operation to a region of a copy of the image. The operation sees only the region's bounding box."""
+    left, top, width, height = cv2.boundingRect(region)
+    box = slice(top, top + height), slice(left, left + width)
+    edited = image.copy()
+    if width:
+        cv2.copyTo(operation.checked_apply(image[box], region[box]), region[box], edited[box])
+    return edited

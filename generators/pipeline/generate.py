@@ -1,0 +1,167 @@
+"""`generate`: from a recipe to a finished dataset."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack, overload
+
+import msgspec
+
+from compbench.benchmark.datasets.dataset import Dataset, open_dataset
+from compbench.benchmark.datasets.labels import AnswerKey
+from compbench.benchmark.datasets.manifest import MANIFEST_FILE, Storage
+from compbench.benchmark.datasets.suites import Suite, expand_suites
+from compbench.generators.pipeline.private_tests import secret_seed
+from compbench.generators.pipeline.rebuilding import changed_keys, check_rebuilt, find_key
+from compbench.generators.pipeline.selection import input_is_unchanged, select_scenes
+from compbench.generators.recipes.loading import load_recipe
+from compbench.generators.recipes.recipe import GENERATOR_VERSION, Recipe
+from compbench.generators.sources.interface import Input
+from compbench.generators.writing.dataset_files import assemble
+from compbench.generators.writing.output_folder import Destination
+from compbench.generators.writing.shards import SUFFIXES
+from compbench.generators.writing.staging import Spool
+from compbench.parallel.executor import Executor
+from compbench.parallel.workers import GO_ON
+from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.files import NO_ROOM, PathLike
+
+logger = logging.getLogger(__name__)
+
+
+class GenerateOptions(TypedDict, total=False):
+    input: PathLike | None
+    fetch_images: bool
+    storage: Storage
+    overwrite: bool
+    workers: int | None
+    scheduler: str | None
+    key: PathLike | None
+    new_secret: bool
+
+
+@overload
+def generate(  # type: ignore[overload-overlap]
+    recipe: Suite | Literal["core", "core-lite", "paper"], out: PathLike = ..., **options: Unpack[GenerateOptions]
+) -> list[Dataset]: ...
+@overload
+def generate(recipe: Recipe | PathLike = ..., out: PathLike = ..., **options: Unpack[GenerateOptions]) -> Dataset: ...
+def generate(
+    recipe: Recipe | Suite | PathLike = "mujoco", out: PathLike = "data", **options: Unpack[GenerateOptions]
+) -> Dataset | list[Dataset]:
+    """Build the dataset `out/<recipe's name>`, or resume an interrupted build. A finished dataset is left as it is.
+
+    Args:
+        recipe: A built-in name, a TOML file, or the result of `load_recipe`, which can also change the number of
+            scenes, the seed and the image size. A suite builds each of its datasets, and gives a list of them.
+        out: The folder that holds the datasets.
+        input: A local copy of the source's files, in place of any that the recipe names. With neither, the official
+            files are downloaded.
+        fetch_images: Download the photographs that `input` lacks from their `coco_url`.
+        storage: The format of the shards, "webdataset" (the default) or "parquet".
+        overwrite: Replace a dataset that is already there.
+        workers: The number of local processes. The default is one for each core.
+        scheduler: The address of a Dask scheduler, to use in place of local processes.
+        key: The answer key to rebuild a private dataset from, or a folder of keys. The default is `out/answer-keys`.
+        new_secret: Start a new private challenge even though an earlier one has a key.
+    """
+    if isinstance(recipe, Recipe):
+        return _generate(recipe, Path(out), **options)
+    requests = expand_suites([recipe])
+    recipes = [load_recipe(request.recipe) for request in requests]  # A mistake in any of them shows at once.
+    datasets = [_generate(each, Path(out), **options) for each in recipes]
+    return datasets if requests[0].suite else datasets[0]
+
+
+def _generate(
+    recipe: Recipe,
+    out: Path,
+    *,
+    input: PathLike | None = None,
+    fetch_images: bool = False,
+    storage: Storage = "webdataset",
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    key: PathLike | None = None,
+    new_secret: bool = False,
+) -> Dataset:
+    input = recipe.input if input is None else input
+    given = Input(None if input is None else Path(input).expanduser().absolute(), fetch_images)
+    if given.path is not None and not given.path.exists():
+        raise CompbenchError(f"the input {input} does not exist.")
+    if storage not in SUFFIXES:
+        raise CompbenchError(unknown_name("storage", storage, SUFFIXES))
+    if (key or new_secret) and not recipe.private_test:
+        raise CompbenchError("--key and --new-secret apply only to a private test. Add --private-test.")
+    if key and new_secret:
+        raise CompbenchError("--key rebuilds an earlier challenge, and --new-secret starts another. Give only one.")
+    executor, folder = Executor(workers, scheduler), out / recipe.name
+    destination = Destination(folder)
+    try:
+        with destination.claimed():
+            if destination.is_occupied and not overwrite:
+                difference = "is not empty" if new_secret else _difference(destination, recipe, given, storage, key)
+                if difference:
+                    raise CompbenchError(f"{folder} {difference}. Pass --overwrite to replace it, or another --out.")
+                logger.info("%s is up to date.", folder)
+                destination.discard_work()
+            else:
+                may_have_key = recipe.private_test and not new_secret
+                earlier = find_key(recipe, destination, Path(key) if key else None) if may_have_key else None
+                _build(recipe, given, storage, destination, executor, earlier)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
+        raise
+    return open_dataset(folder, key)
+
+
+def _build(
+    recipe: Recipe, given: Input, storage: Storage, destination: Destination, executor: Executor, key: AnswerKey | None
+) -> None:
+    with executor.start([destination.spool], partial(_check_plugins, recipe, recipe.to_dict())) as workers:
+        if key:
+            logger.info("Rebuilding %s from its answer key.", recipe.name)
+        if recipe.private_test:
+            recipe = msgspec.structs.replace(recipe, seed=key.seed if key else secret_seed(destination.secret))
+        spool = Spool(destination.spool, recipe)
+        selection = select_scenes(recipe.settings.open(recipe, given), spool, workers)
+        if key:
+            check_rebuilt(key, selection, spool)
+        assemble(selection, spool, destination, storage, workers, key)
+    destination.publish()
+
+
+def _check_plugins(recipe: Recipe, expected: object) -> None:
+    """Check that a cluster's worker reads the recipe as the main process does."""
+    try:
+        found = recipe.to_dict()
+    except CompbenchError as error:
+        raise CompbenchError(f"a Dask worker {error}. Install the plugin on every worker.") from None
+    if found != expected:
+        raise CompbenchError("a Dask worker has another version of a plugin. Install one version on all.")
+
+
+def _difference(
+    destination: Destination, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None
+) -> str | None:
+    """Say how the folder's content differs from what was asked for, if it does."""
+    manifest = destination.manifest()
+    if manifest is None and (destination.folder / MANIFEST_FILE).exists():
+        return f"has a {MANIFEST_FILE} that is damaged, or that a later release wrote"
+    if manifest is None:
+        return "is not empty, and is not a finished dataset"
+    if changed := changed_keys(recipe, manifest.recipe):
+        return f"was made from another recipe (it differs in: {', '.join(sorted(changed))})"
+    if manifest.generator_version != GENERATOR_VERSION:
+        return "was made by another version of the generator"
+    if manifest.storage != storage:
+        return f"is stored as {manifest.storage}"
+    if not destination.is_intact():
+        return "has missing or damaged files" + (", and can be rebuilt from its key" if recipe.private_test else "")
+    if recipe.private_test:
+        recipe = msgspec.structs.replace(recipe, seed=open_dataset(destination.folder, key).answer_key().seed)
+    if not input_is_unchanged(recipe.settings.open(recipe, given), recipe, manifest):
+        return "was made from other input files"
+    return None

@@ -1,0 +1,93 @@
+"""Rebuilding a private dataset from its answer key, so that the entries made for it stay valid."""
+
+import logging
+import re
+from pathlib import Path
+
+import msgspec
+
+from compbench.benchmark.datasets.dataset import open_dataset
+from compbench.benchmark.datasets.labels import KEYS_FOLDER, AnswerKey, parse_labels
+from compbench.generators.pipeline.selection import Selection
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.writing.output_folder import Destination
+from compbench.generators.writing.staging import Spool
+from compbench.utils.errors import CompbenchError
+
+NEW_SECRET = "To start a new challenge, which no earlier entry will fit, pass --new-secret."
+
+logger = logging.getLogger(__name__)
+
+
+def find_key(recipe: Recipe, destination: Destination, given: Path | None) -> AnswerKey | None:
+    """Find the key that a private dataset must be rebuilt from, or return None if this is a new challenge.
+
+    Args:
+        recipe: The recipe that is being generated.
+        destination: The dataset's folder, which may be damaged or gone.
+        given: The user's key file or folder of keys. The default is `answer-keys` beside the dataset.
+    """
+    if given is not None and given.is_file():
+        return _read_key(given)
+    manifest = destination.manifest()
+    if manifest is None or not manifest.is_private:
+        return _only_key(recipe.name, given or destination.folder.parent / KEYS_FOLDER, required=given is not None)
+    changed = changed_keys(recipe, manifest.recipe) - {"description"}
+    if changed and given is None and destination.is_intact():
+        # With the old secret, scenes whose labels were public could move into the new test split.
+        logger.warning("%s gets a new secret, as its recipe has changed. The old key is kept.", destination.folder)
+        return None
+    if changed:
+        raise CompbenchError(
+            f"{destination.folder} was made from another recipe (it differs in: {', '.join(sorted(changed))}). "
+            f"To rebuild it from its key, use the recipe in its manifest.json. {NEW_SECRET}"
+        )
+    dataset = open_dataset(destination.folder, given)
+    if not dataset.has_test_labels:
+        raise CompbenchError(
+            f"{destination.folder} can be rebuilt only from its answer key, which is not at {dataset.key_file}. "
+            f"Pass it with --key, or get the dataset from its host again. {NEW_SECRET}"
+        )
+    return dataset.answer_key()
+
+
+def check_rebuilt(key: AnswerKey, selection: Selection, spool: Spool) -> None:
+    """Refuse to make another dataset from a key's secret, or to give a damaged key a new checksum."""
+    if selection.fingerprint(spool.recipe) != key.fingerprint:
+        raise CompbenchError(
+            f"this recipe and input do not give the dataset that the answer key of {key.dataset} was made for. "
+            f"To rebuild it, use the same recipe, options and input as then. {NEW_SECRET}"
+        )
+    # An id is a digest of the scene and the cell, so it shows whether a label is still the right one.
+    grid, scenes = spool.recipe.grid, {scene.key: scene for scene in selection.scenes}
+    try:
+        answers = parse_labels(grid, key.labels)
+        labelled = zip(answers.scenes.tolist(), answers.cells.tolist(), strict=True)
+        is_intact = answers.ids == [spool.pair_id(scenes[answers.scene_names[n]], cell) for n, cell in labelled]
+    except (KeyError, ValueError, StopIteration):
+        is_intact = False
+    if not is_intact:
+        raise CompbenchError(f"the labels in the answer key of {key.dataset} have been changed. Restore the key.")
+
+
+def changed_keys(recipe: Recipe, recorded: dict[str, object]) -> set[str]:
+    """Return the keys in which a recipe differs from the one that a manifest records."""
+    asked = recipe.to_dict()
+    return {key for key in asked | recorded if asked.get(key) != recorded.get(key)}
+
+
+def _only_key(name: str, folder: Path, required: bool) -> AnswerKey | None:
+    files = sorted(path for path in folder.glob("*.json") if re.fullmatch(rf"{name}-[0-9a-f]{{12}}", path.stem))
+    if len(files) > 1:
+        listed = ", ".join(path.name for path in files)
+        raise CompbenchError(f"{folder} has several keys of {name} ({listed}). Choose one with --key. {NEW_SECRET}")
+    if required and not files:
+        raise CompbenchError(f"there is no answer key of {name} at {folder}.")
+    return _read_key(files[0]) if files else None
+
+
+def _read_key(path: Path) -> AnswerKey:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=AnswerKey)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise CompbenchError(f"{path} is not an answer key, or is damaged: {error}. {NEW_SECRET}") from None

@@ -1,0 +1,108 @@
+"""Choosing the scenes that go in: the first usable ones, in the source's order."""
+
+import hashlib
+import itertools
+import math
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from compbench.benchmark.datasets.duplicates import Lookalikes
+from compbench.benchmark.datasets.manifest import InputRecord, Manifest
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Candidate, Supply, UnusableError
+from compbench.generators.writing.staging import Outcome, SceneRecord, Spool
+from compbench.parallel.workers import Workers
+from compbench.utils.errors import CompbenchError, quoted
+from compbench.utils.files import digest
+from compbench.utils.progress import progress_bar
+
+SCENES_PER_TASK = 8
+MAX_FRUITLESS_DRAWS = 200
+
+
+@dataclass
+class Selection:
+    origin: str
+    datasheet: str
+    scenes: list[SceneRecord] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    versions: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _tried: int = 0
+    _keys: set[str] = field(default_factory=set)
+    _input_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+    _photographs: Lookalikes = field(default_factory=Lookalikes)
+
+    @property
+    def input(self) -> InputRecord:
+        return InputRecord(self.origin, self._tried, self._input_hash.hexdigest())
+
+    def fingerprint(self, recipe: Recipe) -> str:
+        """Return the fingerprint of the dataset that these scenes make."""
+        return digest(recipe.identity, [(scene.key, scene.digest) for scene in self.scenes])
+
+    def candidates(self, supply: Supply) -> Iterator[Candidate]:
+        """Pass on those that are worth a worker's time, and count the rest."""
+        for candidate in supply.candidates:
+            if isinstance(candidate, UnusableError):
+                self.left_out[str(candidate)] += 1
+            else:
+                yield candidate
+
+    def note_input(self, scene_digest: str) -> None:
+        self._tried += 1
+        self._input_hash.update(scene_digest.encode())
+
+    def add(self, outcome: Outcome) -> None:
+        self.note_input(outcome.digest)
+        scene = outcome.result
+        if isinstance(scene, str):
+            self.left_out[scene] += 1
+            return
+        if scene.perceptual_hash is not None:
+            if self._photographs.find(scene.perceptual_hash) is not None:
+                self.left_out["it is the same photograph as another"] += 1
+                return
+            self._photographs.add(scene.perceptual_hash)
+        if scene.key in self._keys:
+            raise CompbenchError(f"the source gives two scenes the key {quoted(scene.key)}. Each needs its own.")
+        self._keys.add(scene.key)
+        self.scenes.append(scene)
+        for name, version in outcome.versions.items():
+            self.versions[name].add(version)
+
+
+def select_scenes(supply: Supply, spool: Spool, workers: Workers) -> Selection:
+    """Never try more candidates than could still be needed, so that the counts do not depend on timing."""
+    recipe, selection = spool.recipe, Selection(supply.origin, supply.datasheet)
+    candidates = selection.candidates(supply)
+    wanted = recipe.scenes or math.inf
+    running: deque[Future[list[Outcome]]] = deque()
+    in_flight = 0
+    with progress_bar(f"{recipe.name}: scenes", recipe.scenes, "scenes") as bar:
+        while True:
+            while len(running) < workers.queue_length:
+                room = wanted - len(selection.scenes) - in_flight
+                batch = list(itertools.islice(candidates, int(min(room, SCENES_PER_TASK))))
+                if not batch:
+                    break
+                running.append(workers.submit(spool.make, batch))
+                in_flight += len(batch)
+            if not running:
+                return selection
+            for outcome in workers.result(running.popleft()):
+                selection.add(outcome)
+                in_flight -= 1
+                if supply.is_drawn and not selection.scenes and selection.left_out.total() == MAX_FRUITLESS_DRAWS:
+                    return selection
+            bar.update(len(selection.scenes) - bar.n)
+
+
+def input_is_unchanged(supply: Supply, recipe: Recipe, manifest: Manifest) -> bool:
+    """Whether selecting again would try the very same candidates."""
+    selection = Selection(supply.origin, supply.datasheet)
+    was_exhausted = sum(manifest.scenes.values()) != recipe.scenes
+    for candidate in itertools.islice(selection.candidates(supply), manifest.input.candidates + was_exhausted):
+        selection.note_input(candidate.digest())
+    return selection.input.digest == manifest.input.digest

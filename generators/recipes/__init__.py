@@ -1,0 +1,1 @@
+"""Recipes, which define datasets."""

@@ -1,0 +1,1 @@
+"""Writing a dataset's folder: its shards, index, card and preview."""

@@ -1,0 +1,118 @@
+"""The dataset card: the header that `load_dataset` reads, and the datasheet below it."""
+
+import tomllib
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import msgspec
+import yaml
+
+from compbench.benchmark.datasets.manifest import Manifest
+from compbench.benchmark.datasets.promises import percent
+from compbench.benchmark.datasets.samples import image_members
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.writing.shards import SUFFIXES
+from compbench.utils.files import digest
+from compbench.utils.markup import markdown_text
+
+FULL_CONFIG = "full"
+_TEXTS = files("compbench.data_cards")
+
+
+class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What is true of every dataset of one kind of scene. It is written in `data_cards/<name>.toml`."""
+
+    method: str
+    license_id: str
+    license_url: str
+    license: str
+    derived_from: list[str]
+    limitations: list[str]
+    biases: list[str]
+    personal_information: str
+    citation: str
+
+
+def datasheet(name: str) -> Datasheet:
+    return msgspec.convert(_sheet_fields(name), Datasheet)
+
+
+def _sheet_fields(name: str) -> dict[str, Any]:
+    """A sheet may be `like` another, and give only what differs."""
+    fields = tomllib.loads((_TEXTS / f"{name}.toml").read_text("utf-8"))
+    return _sheet_fields(fields.pop("like")) | fields if "like" in fields else fields
+
+
+def common_texts() -> dict[str, Any]:
+    return tomllib.loads((_TEXTS / "common.toml").read_text("utf-8"))
+
+
+def render_card(manifest: Manifest, sheet_name: str, recipe: Recipe, preview_credits: Sequence[str]) -> str:
+    sheet = datasheet(sheet_name)
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters |= {"plain": markdown_text, "count": "{:,}".format, "percent": percent}
+    template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
+    operations = {name: (recipe.edit_kind(name), recipe.summary(name)) for name in recipe.operations}
+    body = template.render(
+        manifest=manifest,
+        recipe=recipe,
+        sheet=sheet,
+        common=common_texts(),
+        operations=operations,
+        preview_credits=preview_credits,
+    )
+    header = yaml.dump(_header(manifest, sheet), Dumper=_Unaliased, sort_keys=False)
+    return f"---\n{header}---\n\n{body}"
+
+
+class _Unaliased(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _header(manifest: Manifest, sheet: Datasheet) -> dict[str, Any]:
+    configs = {FULL_CONFIG: (), **manifest.fold_cells}
+    return {
+        "pretty_name": f"compbench {manifest.name}",
+        "license": sheet.license_id,
+        "task_categories": ["image-classification"],
+        "tags": ["compbench", "compositional-generalization"],
+        "configs": [_config(manifest, name, held_out) for name, held_out in configs.items()],
+        "dataset_info": [{"config_name": name, "features": _features(manifest)} for name in configs],
+    }
+
+
+def _config(manifest: Manifest, name: str, held_out: tuple[int, ...]) -> dict[str, Any]:
+    pattern = f"*.{SUFFIXES[manifest.storage]}"
+    seen = [part for number, part in enumerate(manifest.parts) if number not in held_out]
+    return {
+        "config_name": name,
+        "default": name == FULL_CONFIG,
+        # `load_dataset` keys its cache on this header, not on the files, so the header has to change with them.
+        "description": f"shards {digest([shard.sha256 for shard in manifest.shards])}",
+        "data_files": [
+            {"split": "train", "path": [f"train/{part}/{pattern}" for part in seen]},
+            {"split": "validation", "path": [f"validation/{part}/{pattern}" for part in seen]},
+            {"split": "test", "path": [f"test/{pattern}"]},
+        ],
+    }
+
+
+def _features(manifest: Manifest) -> list[dict[str, Any]]:
+    def labels(values: tuple[str, ...]) -> dict[str, Any]:
+        return {"class_label": {"names": {str(index): name for index, name in enumerate(values)}}}
+
+    types: dict[str, object] = {
+        **dict.fromkeys(image_members(manifest.members), "image"),
+        "support.cls": labels(manifest.supports),
+        "operation.cls": labels(manifest.operations),
+        # Left as text: its keys vary between pairs, and torch cannot collate dictionaries like that.
+        "json": {"json": {"decode": False}},
+        "__key__": "string",
+        "__url__": "string",
+    }
+    return [{"name": name, "dtype": dtype} for name, dtype in types.items()]

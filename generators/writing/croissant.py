@@ -1,0 +1,126 @@
+"""`croissant.json`: the datasheet in MLCommons' Croissant format, with its responsible-AI fields."""
+
+from typing import Any
+
+from compbench.benchmark.datasets.labels import LABEL_COLUMNS, LABELS_FILE
+from compbench.benchmark.datasets.manifest import Manifest
+from compbench.benchmark.datasets.samples import LABEL_MEMBERS, image_members
+from compbench.generators.writing.card import common_texts, datasheet
+
+Json = dict[str, Any]
+
+_TERMS = (
+    "arrayShape citeAs column containedIn equivalentProperty extract field fileObject fileProperty fileSet format "
+    "includes isArray isLiveDataset jsonPath key md5 parentField path recordSet references regex repeated replace "
+    "samplingRate separator source subField transform"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "prov": "http://www.w3.org/ns/prov#",
+    "conformsTo": "dct:conformsTo",
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    **{term: {"@id": f"cr:{term}", "@type": "@json"} for term in ("data", "examples")},
+    **{term: {"@container": "@language"} for term in ("name", "description")},
+    **{term: f"cr:{term}" for term in _TERMS.split()},
+}
+_MEDIA_TYPES = {"webdataset": "application/x-tar", "parquet": "application/x-parquet"}
+_IMAGE = "sc:ImageObject"
+
+
+def describe_in_croissant(manifest: Manifest, sheet_name: str) -> Json:
+    """It has no date, so that the same recipe gives the same bytes."""
+    sheet, common = datasheet(sheet_name), common_texts()
+    files = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
+    file_sets, record_sets = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns(manifest)
+    if not manifest.is_private:
+        files.append(_file(LABELS_FILE, "text/csv", manifest.files[LABELS_FILE]))
+        answers = {"fileObject": {"@id": LABELS_FILE}}
+        columns = {name: ("sc:Text", answers | {"extract": {"column": name}}) for name in LABEL_COLUMNS}
+        record_sets.append(_record_set("test_labels", columns))
+    return {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.1",
+        "name": f"compbench-{manifest.name}",
+        "description": f"{manifest.recipe.get('description', '')} {common['summary']}".strip(),
+        "identifier": manifest.fingerprint,
+        "version": f"{manifest.generator_version}.0.0",
+        "license": sheet.license_url,
+        "citeAs": common["citation"],
+        "rai:dataLimitations": " ".join(sheet.limitations + common["limitations"]),
+        "rai:dataBiases": " ".join(sheet.biases),
+        "rai:personalSensitiveInformation": sheet.personal_information,
+        "rai:dataUseCases": common["use_cases"],
+        "rai:dataSocialImpact": common["social_impact"],
+        "rai:hasSyntheticData": True,  # Even a photograph's edits are.
+        "prov:wasDerivedFrom": [{"@id": url} for url in sheet.derived_from],
+        "prov:wasGeneratedBy": {
+            "@type": "prov:Activity",
+            "prov:label": f"compbench {manifest.versions['compbench']} generate",
+            "sc:description": f"From {manifest.input.origin}. {sheet.method}",
+        },
+        "distribution": files + file_sets,
+        "recordSet": record_sets,
+    }
+
+
+def _file(path: str, media_type: str, sha256: str) -> Json:
+    return {
+        "@type": "cr:FileObject",
+        "@id": path,
+        "name": path,
+        "contentUrl": path,
+        "encodingFormat": media_type,
+        "sha256": sha256,
+    }
+
+
+def _file_set(name: str, media_type: str, pattern: str) -> Json:
+    return {"@type": "cr:FileSet", "@id": name, "name": name, "encodingFormat": media_type, "includes": pattern}
+
+
+def _record_set(name: str, fields: dict[str, tuple[str, Json]]) -> Json:
+    return {
+        "@type": "cr:RecordSet",
+        "@id": name,
+        "name": name,
+        "field": [
+            {"@type": "cr:Field", "@id": f"{name}/{field}", "name": field, "dataType": data_type, "source": source}
+            for field, (data_type, source) in fields.items()
+        ],
+    }
+
+
+def _member_types(manifest: Manifest) -> dict[str, str]:
+    return dict.fromkeys(image_members(manifest.members), _IMAGE) | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
+
+
+def _tar_members(manifest: Manifest) -> tuple[list[Json], list[Json]]:
+    """A record set for each member, all keyed by the pair's id."""
+    within = {"containedIn": [{"@id": shard.path} for shard in manifest.shards]}
+    file_sets, record_sets = [], []
+    for member, data_type in _member_types(manifest).items():
+        name = member.partition(".")[0]
+        media_type = "image/png" if data_type == _IMAGE else "text/plain"
+        file_sets.append(_file_set(f"{name}_files", media_type, f"*.{member}") | within)
+        files = {"fileSet": {"@id": f"{name}_files"}}
+        pair_id = files | {"extract": {"fileProperty": "filename"}, "transform": {"regex": r"^([^.]+)\..*$"}}
+        content = files | {"extract": {"fileProperty": "content"}}
+        record_sets.append(_record_set(name, {"id": ("sc:Text", pair_id), "value": (data_type, content)}))
+    return file_sets, record_sets
+
+
+def _parquet_columns(manifest: Manifest) -> tuple[list[Json], list[Json]]:
+    shards = {"fileSet": {"@id": "shards"}}
+    fields = {"id": ("sc:Text", shards | {"extract": {"column": "__key__"}})}
+    for member, data_type in _member_types(manifest).items():
+        source: Json = shards | {"extract": {"column": member}}
+        if data_type == _IMAGE:
+            source["transform"] = {"jsonPath": "bytes"}
+        fields[member.partition(".")[0]] = data_type, source
+    return [_file_set("shards", _MEDIA_TYPES["parquet"], "**/*.parquet")], [_record_set("pairs", fields)]

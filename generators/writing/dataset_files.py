@@ -1,0 +1,160 @@
+"""Putting a dataset's folder together from the spooled scenes."""
+
+import io
+import platform
+from collections import Counter
+from importlib.metadata import version
+
+import cv2
+import msgspec
+import numpy as np
+
+from compbench import __version__
+from compbench.benchmark.datasets.labels import (
+    GROUPS_FILE,
+    KEY_FORMAT,
+    LABELS_FILE,
+    AnswerKey,
+    format_labels,
+    usual_key_file,
+)
+from compbench.benchmark.datasets.manifest import (
+    FOLDS_FORMAT,
+    FORMAT,
+    MANIFEST_FILE,
+    PLAIN_FORMAT,
+    SPLITS,
+    Manifest,
+    Split,
+    Storage,
+)
+from compbench.benchmark.datasets.samples import BASIC_MEMBERS, HIDDEN, Index, index_file
+from compbench.generators.pipeline.private_tests import write_secret
+from compbench.generators.pipeline.selection import Selection
+from compbench.generators.pipeline.splits import deal
+from compbench.generators.recipes.recipe import GENERATOR_VERSION, Recipe
+from compbench.generators.writing.card import render_card
+from compbench.generators.writing.croissant import describe_in_croissant
+from compbench.generators.writing.output_folder import Destination
+from compbench.generators.writing.preview import render_preview
+from compbench.generators.writing.shards import plan_shards, write_shard
+from compbench.generators.writing.staging import SceneRecord, Spool
+from compbench.parallel.workers import Workers
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import content_checksum, pretty_json, write_whole
+from compbench.utils.progress import progress_bar
+
+
+def assemble(
+    selection: Selection,
+    spool: Spool,
+    destination: Destination,
+    storage: Storage,
+    workers: Workers,
+    earlier_key: AnswerKey | None,
+) -> None:
+    """Write the whole dataset into the draft folder. A private one that is rebuilt keeps its `earlier_key`."""
+    recipe, folder = spool.recipe, destination.draft
+    splits = deal(selection.scenes)
+    if not all(splits.values()):
+        raise _too_few(selection, recipe)
+    tasks = [workers.submit(write_shard, plan, spool, folder) for plan in plan_shards(splits, recipe, storage)]
+    preview = render_preview(spool, splits["train"])
+    files = {"preview.png": preview.png}
+    written = []
+    with progress_bar(f"{recipe.name}: shards", len(tasks), "shards") as bar:
+        for task in tasks:
+            written.append(workers.result(task))
+            bar.update()
+    indexes = {split: np.concatenate([rows for shard, rows in written if shard.split == split]) for split in SPLITS}
+    labels = _test_labels(indexes["test"], splits, recipe)
+    fingerprint = selection.fingerprint(recipe)
+    groups = dict(sorted((scene.key, scene.group) for scene in splits["test"]))
+    key_sha256 = None
+    if recipe.private_test:
+        indexes["test"]["cell"] = HIDDEN
+        key = pretty_json(earlier_key or AnswerKey(KEY_FORMAT, recipe.name, fingerprint, recipe.seed, labels, groups))
+        write_secret(usual_key_file(destination.folder, recipe.name, fingerprint), key)
+        key_sha256 = content_checksum(key)
+    else:
+        files |= {LABELS_FILE: labels.encode(), GROUPS_FILE: msgspec.json.encode(groups)}
+    files |= {index_file(split): _index_bytes(index, split) for split, index in indexes.items()}
+
+    folds = {name: tuple(recipe.grid.cells[cell] for cell in cells) for name, cells in recipe.folds.items()}
+    has_own_folds = recipe.held_out != 1
+    manifest = Manifest(
+        format=_lowest_format(recipe),
+        name=recipe.name,
+        fingerprint=fingerprint,
+        generator_version=GENERATOR_VERSION,
+        recipe=recipe.to_dict(),
+        supports=recipe.supports,
+        operations=recipe.operations,
+        size=recipe.size,
+        storage=storage,
+        input=selection.input,
+        scenes={split: len(scenes) for split, scenes in splits.items()},
+        pairs={split: len(index) for split, index in indexes.items()},
+        left_out=_by_frequency(selection.left_out),
+        licenses=_by_frequency(Counter(scene.license for scene in selection.scenes)),
+        versions=_versions(selection, recipe),
+        shards=[shard for shard, _ in written],
+        files={name: content_checksum(content) for name, content in files.items()},
+        answer_key_sha256=key_sha256,
+        folds=folds if has_own_folds else None,
+    )
+    # These two describe the rest, and so are made from a manifest that does not list them yet.
+    descriptions = {
+        "README.md": render_card(manifest, selection.datasheet, recipe, preview.credits).encode(),
+        "croissant.json": pretty_json(describe_in_croissant(manifest, selection.datasheet)),
+    }
+    for name, content in (files | descriptions).items():
+        write_whole(folder / name, content)
+    checksums = manifest.files | {name: content_checksum(content) for name, content in descriptions.items()}
+    manifest = msgspec.structs.replace(manifest, files=dict(sorted(checksums.items())))
+    write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
+
+
+def _lowest_format(recipe: Recipe) -> int:
+    if recipe.members != BASIC_MEMBERS:
+        return FORMAT
+    return FOLDS_FORMAT if recipe.held_out != 1 or recipe.random_split else PLAIN_FORMAT
+
+
+def _test_labels(index: Index, splits: dict[Split, list[SceneRecord]], recipe: Recipe) -> str:
+    keys = [scene.key for scenes in splits.values() for scene in scenes]
+    rows = index[["id", "scene", "cell"]].tolist()
+    return format_labels(recipe.grid, ((pair_id.decode(), keys[scene], cell) for pair_id, scene, cell in rows))
+
+
+def _index_bytes(index: Index, split: Split) -> bytes:
+    """Sorting by id mixes the cells, which outside `test` have a shard each."""
+    np.save(buffer := io.BytesIO(), index if split == "test" else index[np.argsort(index["id"])])
+    return buffer.getvalue()
+
+
+def _versions(selection: Selection, recipe: Recipe) -> dict[str, str]:
+    return {
+        "compbench": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "opencv": cv2.__version__,
+        **{name: version(name) for name in recipe.settings.libraries},
+        **{name: "; ".join(sorted(found)) for name, found in sorted(selection.versions.items())},
+    }
+
+
+def _by_frequency(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _too_few(selection: Selection, recipe: Recipe) -> CompbenchError:
+    groups = len({scene.group for scene in selection.scenes})
+    message = (
+        f"{recipe.name}: too few scenes to fill train, validation and test. "
+        f"It takes {len(SPLITS)} unrelated ones, and there are {groups}."
+    )
+    if len(selection.scenes) == recipe.scenes:
+        return CompbenchError(f"{message} Ask for more with --scenes.")
+    reasons = "; ".join(f"{count:,} as {reason}" for reason, count in _by_frequency(selection.left_out).items())
+    return CompbenchError(f"{message} Left out: {reasons or 'none, as the input has no more images'}.")

@@ -1,0 +1,54 @@
+"""Encoding a scene and its pairs as the members that shards store."""
+
+from typing import Any
+
+import cv2
+import msgspec
+
+from compbench.benchmark.datasets.images import Regions, as_uint8, encode_png, region_mask
+from compbench.benchmark.datasets.samples import IN_EDITED, IN_SOURCE
+from compbench.generators.editing.edits import EditedPair
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Edit, Scene
+
+
+def source_members(scene: Scene, recipe: Recipe) -> tuple[memoryview, memoryview]:
+    """The source image and its regions, which all the scene's pairs share."""
+    return memoryview(encode_png(scene.image)), memoryview(encode_png(_supports_only(scene.regions, recipe)))
+
+
+def pair_members(pair: EditedPair, scene: Scene, key: str, recipe: Recipe) -> dict[str, memoryview]:
+    """The members that differ between a scene's pairs, apart from the labels."""
+    members = {
+        "edited.png": encode_png(pair.frame.image),
+        "json": msgspec.json.encode(_metadata(pair, scene, key)),
+    }
+    if "edited_regions.png" in recipe.members:
+        members["edited_regions.png"] = encode_png(_supports_only(pair.frame.regions, recipe))
+    if "distractor.png" in recipe.members:
+        _, distractor = pair.changes.edits.values()
+        number = recipe.regions.index(distractor.region)
+        before, after = region_mask(scene.regions, number), region_mask(pair.frame.regions, number)
+        members["distractor.png"] = encode_png(as_uint8(IN_SOURCE * before + IN_EDITED * after))
+    return {name: memoryview(content) for name, content in members.items()}
+
+
+def _supports_only(regions: Regions, recipe: Recipe) -> Regions:
+    return as_uint8(cv2.threshold(regions, len(recipe.supports), 0, cv2.THRESH_TOZERO_INV)[1])
+
+
+def _metadata(pair: EditedPair, scene: Scene, key: str) -> dict[str, Any]:
+    (cell, edit), *distractors = pair.changes.edits.items()
+    fields = {"scene": key, "support": edit.region, **_describe(cell, edit)}
+    fields |= {"group": scene.group, "license": scene.license}
+    if scene.geometry and edit.rearrangement:
+        fields["outline"] = scene.geometry.outline(edit.region, edit.rearrangement, pair.changes.shift)
+    for name, distractor in distractors:
+        fields["distractor"] = {"region": distractor.region, **_describe(name, distractor)}
+    if pair.changes.shift:
+        fields["shift"] = pair.changes.shift
+    return fields | scene.details | fields  # No detail of a scene may replace a label.
+
+
+def _describe(cell: str, edit: Edit) -> dict[str, Any]:
+    return {"operation": cell.rpartition("-")[2], "edit": edit.kind, "parameters": edit.operation}

@@ -1,0 +1,137 @@
+"""The folder that a dataset goes to. It changes only when the new data is whole."""
+
+import filecmp
+import itertools
+import logging
+import re
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from compbench.benchmark.datasets.labels import GROUPS_FILE, LABELS_FILE
+from compbench.benchmark.datasets.manifest import MANIFEST_FILE, SPLITS, Manifest, read_manifest
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import has_checksum, remove_temporaries
+
+EDITABLE_FILES = ("README.md", "croissant.json")
+"""The files that describe a dataset. Users may edit them, and no loader or score depends on their checksums."""
+
+_SHARD_PATH = re.compile(rf"({'|'.join(SPLITS)})/([^/]+/)?\d{{5}}-of-\d{{5}}\.(tar|parquet)")
+
+logger = logging.getLogger(__name__)
+
+
+class Destination:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        # Beside the folder, so that a rename moves the data into place.
+        self._work = self.folder.with_name(f".{self.folder.name}.unfinished")
+        self.spool = self._work / "scenes"
+        self.secret = self._work / "secret"
+        self.draft = self._work / "draft"
+        self._replaced = self._work / "replaced"
+
+    @property
+    def is_occupied(self) -> bool:
+        return self.folder.exists() and any(self.folder.iterdir())
+
+    def manifest(self) -> Manifest | None:
+        """Return the manifest of the dataset in the folder, or None if it is missing or damaged."""
+        try:
+            return read_manifest(self.folder)
+        except CompbenchError:
+            return None
+
+    def is_intact(self) -> bool:
+        """Check that the folder has every file of its manifest, and that only the editable ones have changed."""
+        manifest = self.manifest()
+        return manifest is not None and all(
+            (self.folder / name).is_file() if name in EDITABLE_FILES else has_checksum(self.folder / name, sha256)
+            for name, sha256 in manifest.checksums.items()
+        )
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and tidy up after one that was killed while it published."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock"), timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise CompbenchError(f"another run is writing {self.folder}. Wait for it, or use another --out.") from None
+        try:
+            if self._replaced.exists() and self.draft.exists() and not self.is_occupied:
+                self._move_in(self._replaced)
+            for leftover in (self._replaced, self.draft):
+                _remove(leftover)
+            yield
+        finally:
+            lock.release()
+
+    def publish(self) -> None:
+        """Swap the draft in. The user's own files in the folder, and their edits to the card, go along with it."""
+        remove_temporaries(self.draft)  # A killed cluster worker leaves its half-written shard behind.
+        if self.is_occupied:
+            self._copy_users_files()
+            self.folder.rename(self._replaced)
+        self._move_in(self.draft)
+        self.discard_work()
+
+    def discard_work(self) -> None:
+        # Deleting a gigabyte of scenes in one thread would take a tenth of the time that it took to make them.
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(shutil.rmtree, self.spool.glob("*/")))
+        _remove(self._work)
+
+    def _move_in(self, source: Path) -> None:
+        if self.folder.exists():
+            self.folder.rmdir()
+        source.rename(self.folder)
+
+    def _copy_users_files(self) -> None:
+        generated = self._generated_files()
+        ours = {self.folder / name for name in generated}
+        our_folders = {parent for path in ours for parent in path.parents}
+        for path in sorted(self.folder.rglob("*")):
+            if path in ours or path in our_folders:
+                continue
+            copy = self.draft / path.relative_to(self.folder)
+            if path.is_dir() and not path.is_symlink():
+                copy.mkdir(parents=True, exist_ok=True)
+            elif copy.exists():
+                raise CompbenchError(f"{path} is in the way, and compbench did not write it. Move it, and run again.")
+            else:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, copy, follow_symlinks=False)
+        for name in generated.keys() & EDITABLE_FILES:
+            self._keep_if_edited(self.folder / name, generated[name])
+
+    def _generated_files(self) -> dict[str, str]:
+        """Return the files that compbench wrote into the folder, with their checksums where those are known."""
+        if manifest := self.manifest():
+            return manifest.checksums | {MANIFEST_FILE: ""}
+        # The manifest is damaged, or this is no dataset at all. Only a dataset has shards with these names.
+        paths = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*"))
+        shards = list(filter(_SHARD_PATH.fullmatch, paths))
+        # The labels of a public test must go even if the draft, being private, has none.
+        others = [MANIFEST_FILE, LABELS_FILE, GROUPS_FILE, *read_manifest(self.draft).files]
+        return dict.fromkeys(shards + others, "") if shards else {}
+
+    def _keep_if_edited(self, path: Path, sha256: str) -> None:
+        """The new card has to describe the new files, so an edited one is kept under another name."""
+        if not path.is_file() or has_checksum(path, sha256) or filecmp.cmp(path, self.draft / path.name, shallow=False):
+            return
+        numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        names = (f"{path.stem}.edited{number}{path.suffix}" for number in numbers)
+        copy = next(self.draft / name for name in names if not (self.draft / name).exists())
+        shutil.copy2(path, copy)
+        logger.warning("%s had been edited, and is kept as %s. Copy only your own text from it.", path, copy.name)
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)

@@ -1,0 +1,109 @@
+"""Writing samples to a tar or a Parquet file, and reading either from start to end."""
+
+import itertools
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from compbench.benchmark.datasets.grid import Grid
+from compbench.benchmark.datasets.samples import LABEL_MEMBERS, PARQUET_GROUP_ROWS, Member, image_members
+
+_BLANK_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
+_CHECKSUM_OF_REST = sum(b" " * 8 + _BLANK_HEADER[156:])  # The checksum's own field counts as spaces.
+
+Sample = tuple[str, Mapping[str, bytes | memoryview]]
+"""A pair's id, and its members by name. A label is a number in ASCII."""
+
+Spans = list[tuple[int, int]]
+"""The offset and length of each indexed member in a tar."""
+
+
+def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) -> list[Spans]:
+    """Write the same bytes as `TarFile.addfile` would. That is slow: it took a sixth of the time of `generate coco`."""
+    spans, offset = [], 0
+    with path.open("wb") as file:
+        for pair_id, members in samples:
+            parts: list[bytes | memoryview] = []
+            placed = {}
+            for name, content in members.items():
+                size, padding = len(content), -len(content) % tarfile.BLOCKSIZE
+                parts += _tar_header(f"{pair_id}.{name}", size), content, bytes(padding)
+                placed[name] = offset + tarfile.BLOCKSIZE, size
+                offset += tarfile.BLOCKSIZE + size + padding
+            file.write(b"".join(parts))
+            spans.append([placed.get(name, (0, 0)) for name in indexed])
+        end = 2 * tarfile.BLOCKSIZE
+        file.write(bytes(end + -(offset + end) % tarfile.RECORDSIZE))
+    return spans
+
+
+def _tar_header(name: str, size: int) -> bytes:
+    """Fill a name, a size and the checksum into a USTAR header. It has no time or owner, so every run is the same."""
+    start = name.encode().ljust(100, b"\0") + _BLANK_HEADER[100:124] + b"%011o\0" % size + _BLANK_HEADER[136:148]
+    return start + b"%06o\0 " % (sum(start) + _CHECKSUM_OF_REST) + _BLANK_HEADER[156:]
+
+
+def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], grid: Grid, url: str) -> None:
+    """The columns are those that `load_dataset` makes of a tar.
+
+    The schema has Hugging Face's features too, so a shard that is loaded without its card still gives images.
+    """
+    import pyarrow
+    import pyarrow.parquet
+
+    image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()}), {"_type": "Image"}
+    text = pyarrow.string(), {"dtype": "string", "_type": "Value"}
+    labels = [(pyarrow.int64(), {"names": names, "_type": "ClassLabel"}) for names in (grid.supports, grid.operations)]
+    columns = {
+        **dict.fromkeys(image_members(indexed), image),
+        **dict(zip(LABEL_MEMBERS, labels, strict=True)),
+        **dict.fromkeys(("json", "__key__", "__url__"), text),
+    }
+    features = {name: feature for name, (_, feature) in columns.items()}
+    schema = pyarrow.schema(
+        {name: arrow_type for name, (arrow_type, _) in columns.items()},
+        metadata={"huggingface": msgspec.json.encode({"info": {"features": features}})},
+    )
+    rows = (
+        {name: {"bytes": bytes(members[name])} for name in image_members(indexed) if name in members}
+        | {name: int(members[name]) for name in LABEL_MEMBERS if name in members}
+        | {"json": str(members["json"], "utf-8"), "__key__": pair_id, "__url__": url}
+        for pair_id, members in samples
+    )
+    # PNGs are compressed already.
+    with pyarrow.parquet.ParquetWriter(
+        path, schema, compression="none", use_dictionary=False, write_statistics=False
+    ) as writer:
+        while group := list(itertools.islice(rows, PARQUET_GROUP_ROWS)):
+            writer.write_table(pyarrow.Table.from_pylist(group, schema))
+
+
+def read_samples(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    """Read a shard as other programs do, with no help from the index."""
+    return _read_tar(path) if path.suffix == ".tar" else _read_parquet(path)
+
+
+def _read_tar(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    with tarfile.TarFile(path) as tar:
+        for pair_id, headers in itertools.groupby(tar, lambda header: header.name.partition(".")[0]):
+            files = ((header.name.partition(".")[2], tar.extractfile(header)) for header in headers)
+            yield pair_id, {name: file.read() for name, file in files if file}
+
+
+def _read_parquet(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            for row in file.read_row_group(group, use_threads=False).to_pylist():
+                pair_id, _ = row.pop("__key__"), row.pop("__url__")
+                yield (
+                    pair_id,
+                    {
+                        name: cell["bytes"] if isinstance(cell, dict) else str(cell).encode()
+                        for name, cell in row.items()
+                        if cell is not None
+                    },
+                )

@@ -1,0 +1,104 @@
+"""Planning the shards, and writing one from the spool."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from compbench.benchmark.datasets.manifest import Shard, Split, Storage, part_names
+from compbench.benchmark.datasets.samples import Index, index_row
+from compbench.generators.pipeline.private_tests import secret_cells, without_labels
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.writing.shard_formats import Sample, write_parquet, write_tar
+from compbench.generators.writing.staging import SceneRecord, Spool
+from compbench.utils.files import checksum, digest, replacing
+
+PIXELS_PER_SHARD = 2048 * 224**2  # About 100 MB of renders, or 450 MB of photographs.
+MAX_PAIRS_PER_SHARD = 8192
+MIN_TEST_SHARDS = 8  # Loaders that split by shard need one for each worker.
+MIN_SCENES_PER_TEST_SHARD = 2
+SUFFIXES: dict[Storage, str] = {"webdataset": "tar", "parquet": "parquet"}
+
+
+class ShardPlan(NamedTuple):
+    number: int
+    path: str
+    split: Split
+    scenes: Sequence[SceneRecord]
+    cells: Sequence[Sequence[int]]
+    """For each scene, the cells whose pairs go in."""
+    first_scene: int
+    """The number of the first scene, counting through all the splits."""
+
+
+def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage: Storage) -> list[ShardPlan]:
+    max_pairs = min(MAX_PAIRS_PER_SHARD, PIXELS_PER_SHARD // recipe.size**2)
+    plans: list[ShardPlan] = []
+    first_scene = 0
+    for split, scenes in splits.items():
+        folders: dict[str, Sequence[Sequence[int]]]
+        if split == "test":
+            every_cell = [range(len(recipe.grid.cells))] * len(scenes)
+            folders = {split: secret_cells(scenes, recipe) if recipe.private_test else every_cell}
+            enough_for_loaders = min(MIN_TEST_SHARDS, len(scenes) // MIN_SCENES_PER_TEST_SHARD)
+            count = max(math.ceil(len(scenes) / max(1, max_pairs // len(folders[split][0]))), enough_for_loaders)
+        else:
+            dealt = [_cells_by_part(scene, recipe) for scene in scenes]
+            parts = part_names(recipe.grid, recipe.random_split)
+            folders = {
+                f"{split}/{name}": [cells[part : part + 1] for cells in dealt] for part, name in enumerate(parts)
+            }
+            count = math.ceil(len(scenes) / max_pairs)
+        for folder, cells in folders.items():
+            for part in range(count):
+                share = slice(len(scenes) * part // count, len(scenes) * (part + 1) // count)
+                path = f"{folder}/{part:05d}-of-{count:05d}.{SUFFIXES[storage]}"
+                plans.append(ShardPlan(len(plans), path, split, scenes[share], cells[share], first_scene + share.start))
+        first_scene += len(scenes)
+    return plans
+
+
+def _cells_by_part(scene: SceneRecord, recipe: Recipe) -> Sequence[int]:
+    """Which of the scene's pairs goes in each folder of `train` or `validation`."""
+    cells = range(len(recipe.grid.cells))
+    return sorted(cells, key=lambda cell: digest(recipe.seed, scene.key, cell)) if recipe.random_split else cells
+
+
+def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Index]:
+    """Pairs are in the order of their ids, which are hashes: that shuffles the cells."""
+    pairs = sorted(
+        (spool.pair_id(scene, cell), number, cell)
+        for number, scene in enumerate(plan.scenes)
+        for cell in plan.cells[number]
+    )
+    index = np.zeros(len(pairs), index_row(spool.recipe.members))
+    index["id"], index["scene"], index["cell"] = zip(*pairs, strict=True)
+    index["scene"] += plan.first_scene
+    index["shard"], index["row"] = plan.number, np.arange(len(pairs))
+
+    is_private = spool.recipe.private_test and plan.split == "test"
+
+    def samples() -> Iterator[Sample]:
+        for pair_id, number, cell in pairs:
+            scene = spool.read(plan.scenes[number])
+            support, operation = spool.recipe.grid.axes_of(cell)
+            members: dict[str, bytes | memoryview] = {
+                "source.png": scene.source,
+                "edited.png": scene.pairs[cell]["edited.png"],
+                "regions.png": scene.regions,
+                "support.cls": b"%d" % support,
+                "operation.cls": b"%d" % operation,
+                **scene.pairs[cell],
+            }
+            yield pair_id, without_labels(members, spool.recipe.size) if is_private else members
+
+    path = folder / plan.path
+    with replacing(path) as temporary:
+        if path.suffix == ".tar":
+            index["spans"] = write_tar(temporary, samples(), spool.recipe.members)
+        else:
+            write_parquet(temporary, samples(), spool.recipe.members, spool.recipe.grid, plan.path)
+        shard = Shard(plan.path, plan.split, len(pairs), temporary.stat().st_size, checksum(temporary))
+    return shard, index

@@ -1,0 +1,100 @@
+"""Finished scenes, each in a file of its own until the shards are put together.
+
+A file is named by all that went into it, so an interrupted run finds its work again and
+never picks up another recipe's or another input's.
+"""
+
+import mmap
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from compbench import __version__
+from compbench.benchmark.datasets.duplicates import perceptual_hash
+from compbench.benchmark.datasets.samples import ID_LENGTH
+from compbench.generators.editing.edits import edit_scene
+from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.sources.interface import Candidate, UnusableError
+from compbench.generators.writing.encoding import pair_members, source_members
+from compbench.utils.files import digest, write_whole
+
+
+class SceneRecord(msgspec.Struct, frozen=True, gc=False):
+    """What the main process keeps of a scene."""
+
+    key: str
+    digest: str
+    group: str
+    license: str
+    perceptual_hash: int | None
+
+
+class SpooledScene(msgspec.Struct):
+    record: SceneRecord
+    versions: dict[str, str]
+    source: memoryview
+    regions: memoryview
+    pairs: list[dict[str, memoryview]]
+    """For each cell, the members that its pair does not share with the others."""
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """What became of a candidate: a scene, or the reason why it was left out."""
+
+    digest: str
+    result: SceneRecord | str
+    versions: dict[str, str] = {}
+
+
+class Spool(msgspec.Struct, frozen=True):
+    folder: Path
+    recipe: Recipe
+
+    def pair_id(self, scene: SceneRecord, cell: int) -> str:
+        # The letter keeps spreadsheets from reading an id as a number.
+        return ("p" + digest(self.recipe.identity, scene.key, scene.digest, cell))[:ID_LENGTH]
+
+    def make(self, candidates: Sequence[Candidate]) -> list[Outcome]:
+        return [self._make(candidate) for candidate in candidates]
+
+    def read(self, scene: SceneRecord) -> SpooledScene:
+        return _read(self._path(scene.key, scene.digest))
+
+    def _path(self, key: str, scene_digest: str) -> Path:
+        name = digest(__version__, self.recipe.identity, key, scene_digest)
+        return self.folder / name[:2] / name[2:34]
+
+    def _make(self, candidate: Candidate) -> Outcome:
+        scene_digest = candidate.digest()
+        path = self._path(candidate.key, scene_digest)
+        try:
+            spooled = _read(path)
+        except (FileNotFoundError, ValueError, msgspec.DecodeError):  # Not made yet, or lost to a power cut.
+            try:
+                spooled = self._encode(candidate, scene_digest)
+            except UnusableError as reason:
+                return Outcome(scene_digest, str(reason))
+            write_whole(path, msgspec.msgpack.encode(spooled))
+        return Outcome(scene_digest, spooled.record, spooled.versions)
+
+    def _encode(self, candidate: Candidate, scene_digest: str) -> SpooledScene:
+        scene = candidate.load()
+        scene.check(candidate.key, self.recipe)
+        pairs = list(edit_scene(scene, candidate.key, self.recipe))  # All are checked before any is encoded.
+        source, regions = source_members(scene, self.recipe)
+        looks = perceptual_hash(scene.image) if scene.is_photograph else None
+        return SpooledScene(
+            SceneRecord(candidate.key, scene_digest, scene.group, scene.license, looks),
+            scene.versions,
+            source,
+            regions,
+            [pair_members(pair, scene, candidate.key, self.recipe) for pair in pairs],
+        )
+
+
+def _read(path: Path) -> SpooledScene:
+    """The images are views into the mapped file, so a shard reads only the ones that it uses."""
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return msgspec.msgpack.decode(mapped, type=SpooledScene)

@@ -1,0 +1,139 @@
+"""The paired difference between two submissions."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.scoring.by_name import ACCURACIES, ScoredAnswers
+from compbench.benchmark.scoring.estimates import Bootstrap, difference, significance
+from compbench.benchmark.scoring.groups import scene_origin
+from compbench.benchmark.scoring.score import ScoredFits, as_submission, score_fits
+from compbench.benchmark.submissions.submission import Submission
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import PathLike
+
+COMPARED = ("score", "injective", "many_to_one", "seen")
+COMPARED_BY_NAME = (*ACCURACIES, "answered", "binding_error")
+COMPARED_FEW_SHOT = ("score", "held_out", "seen")
+
+
+class Difference(msgspec.Struct, frozen=True):
+    first: float
+    second: float
+    difference: float
+    interval: tuple[float, float]
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the interval excludes 0. The leaderboard's rank ranges come from this same test."""
+        return significance(self.interval) != 0
+
+
+class Comparison(msgspec.Struct, frozen=True):
+    """The first method minus the second, by metric."""
+
+    first: str
+    second: str
+    dataset: str
+    overall: dict[str, Difference]
+    cells: dict[str, dict[str, Difference]]
+    """By fold for trained readouts, and by cell for answers that are scored by name."""
+    missing_folds: list[str]
+    """The folds that either submission lacks, which are left out of every difference."""
+    missing_pairs: int = 0
+    """How many test pairs are left out because either submission is a sample that lacks them."""
+
+
+def compare(
+    first: Submission | PathLike,
+    second: Submission | PathLike,
+    data: PathLike = "data",
+    *,
+    across_datasets: bool = False,
+) -> Comparison:
+    """Estimate the difference between two submissions, paired by test scene.
+
+    Args:
+        first: A submission, or its file.
+        second: The submission to subtract, or its file.
+        data: The folder that holds the datasets of the files.
+        across_datasets: Allow two datasets that have the same test scenes and folds, as in a controlled experiment.
+    """
+    one, other = as_submission(first, data), as_submission(second, data)
+    datasets = _datasets_named(one.dataset, other.dataset, across_datasets)
+    if "trained" not in (one.kind, other.kind):
+        return _compare_by_name(one, other, datasets)
+    if one.kind != other.kind:
+        raise CompbenchError(
+            f"one submission is {one.kind} and the other is {other.kind}. A trained readout's slots are remapped and "
+            "names are not, so their scores cannot be compared."
+        )
+    scored = score_fits(one), score_fits(other)
+    shared = _shared_folds(*scored)
+
+    def subtract(metric: str, folds: Sequence[str]) -> Difference:
+        return _subtract(*(each.bootstrap(metric, folds) for each in scored))
+
+    overall = {metric: subtract(metric, shared) for metric in COMPARED}
+    by_fold = {fold: {metric: subtract(metric, [fold]) for metric in COMPARED} for fold in shared}
+    missing = [fold for fold in one.dataset.fold_cells if fold not in shared]
+    return Comparison(one.method, other.method, datasets, overall, by_fold, missing)
+
+
+def _compare_by_name(one: Submission, other: Submission, datasets: str) -> Comparison:
+    """Zero-shot answers can be set against few-shot ones, on the metrics that both have."""
+    missing_pairs = 0
+    if one.is_sample or other.is_sample:
+        if not (ids := set(one.ids) & set(other.ids)):
+            raise CompbenchError("the two submissions have no test pair in common.")
+        one, other = one.restricted(ids), other.restricted(ids)
+        missing_pairs = len(one.dataset.test_ids) - len(ids)
+    scored = ScoredAnswers(one), ScoredAnswers(other)
+    are_few_shot = one.kind == other.kind == "few-shot"
+    folds = [_shared_folds(*scored) if are_few_shot else list(each.folds) for each in scored]
+    overall = {
+        metric: _subtract(*(each.bootstrap(metric, names) for each, names in zip(scored, folds, strict=True)))
+        for metric in (*(COMPARED_FEW_SHOT if are_few_shot else ()), *COMPARED_BY_NAME)
+        if all(metric in fold for each in scored for fold in each.folds.values())
+    }
+    cells = {
+        one.dataset.grid.cells[cell]: {
+            metric: _subtract(*(each.cell_bootstrap(metric, cell) for each in scored)) for metric in ACCURACIES
+        }
+        for cell in sorted(set(scored[0].cells) & set(scored[1].cells))
+    }
+    missing = [name for each, used in zip((one, other), folds, strict=True) for name in each.folds if name not in used]
+    return Comparison(one.method, other.method, datasets, overall, cells, list(dict.fromkeys(missing)), missing_pairs)
+
+
+def _shared_folds(first: ScoredFits | ScoredAnswers, second: ScoredFits | ScoredAnswers) -> list[str]:
+    shared = [fold for fold in first.folds if fold in second.folds]
+    if not shared:
+        raise CompbenchError("the two submissions have no fold in common.")
+    return shared
+
+
+def _subtract(first: Bootstrap, second: Bootstrap) -> Difference:
+    gap = difference(first, second)
+    return Difference(first.value, second.value, gap.value, gap.interval)
+
+
+def _datasets_named(first: Dataset, second: Dataset, may_differ: bool) -> str:
+    if first.fingerprint == second.fingerprint:
+        return first.name
+    both = " and ".join(f"{each.name} ({each.fingerprint[:12]})" for each in (first, second))
+    if not may_differ:
+        raise CompbenchError(
+            f"the two submissions are for different datasets: {both}. If that is meant, pass --across-datasets."
+        )
+    if scene_origin(first) != scene_origin(second):
+        raise CompbenchError(
+            f"{both} have different test scenes, so they cannot be paired: one is drawn from "
+            f"{scene_origin(first)}, and the other from {scene_origin(second)}."
+        )
+    if first.test_labels.scene_names != second.test_labels.scene_names:
+        raise CompbenchError(f"{both} have different test scenes, so they cannot be paired.")
+    if first.grid != second.grid or first.fold_cells != second.fold_cells:
+        raise CompbenchError(f"{both} have different folds, so they cannot be paired.")
+    return both

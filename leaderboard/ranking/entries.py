@@ -1,0 +1,171 @@
+"""An entry: a scored submission, as the leaderboard publishes it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from compbench.benchmark.scoring.by_name import NamedResult
+from compbench.benchmark.scoring.estimates import Bootstrap, FoldResamples
+from compbench.benchmark.scoring.score import Result, score_fits
+from compbench.benchmark.submissions.submission import Kind, Submission
+from compbench.leaderboard.ranking.mistakes import Mistake, sample_mistakes
+from compbench.utils.errors import CompbenchError
+
+SUPERVISIONS = ("axis labels", "flat labels", "masks")
+MIN_REPEATS = 3
+DECIMALS, PRIVATE_DECIMALS = 3, 2
+MISTAKES_PER_ENTRY = 8
+
+# Release 0.2.0 put the layer in the encoder's name, and did not mark its two controls.
+_LAYER = re.compile(r" layer (-?\d{1,4})\b")
+_UNMARKED_CONTROLS = ("pixels", "random-vit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseEntry:
+    """A method's score on a dataset or on a suite, and its rank among some others.
+
+    Attributes:
+        method: The name of the method.
+        kind: Whether it is a trained readout, or gives zero-shot or few-shot answers. Each kind is ranked apart.
+        score: Its score, which is rounded if the test is private.
+        interval: The 95% confidence interval of the score.
+        seeds: The fewest seeds that any fold has.
+        repeats: The same, counting fits with identical predictions once.
+        rank: The position by score, or None for an entry that is not ranked.
+        rank_range: The best and the worst rank that the paired tests allow.
+        beaten_by: The methods whose score is significantly higher.
+    """
+
+    method: str
+    kind: Kind
+    score: float
+    interval: tuple[float, float]
+    seeds: int
+    repeats: int
+    rank: int | None = None
+    rank_range: tuple[int, int] | None = None
+    beaten_by: frozenset[str] = field(default=frozenset(), repr=False)
+    is_private: bool = field(repr=False)
+    about: dict[str, Any] = field(repr=False)
+    bootstrap: Bootstrap = field(repr=False)
+
+    @property
+    def encoder(self) -> str | None:
+        return _LAYER.sub("", self._stated_text("encoder")) or None
+
+    @property
+    def readout(self) -> str | None:
+        return self._stated_text("readout") or None
+
+    @property
+    def layer(self) -> int | None:
+        in_name = _LAYER.search(self._stated_text("encoder"))
+        return int(in_name[1]) if in_name else self._stated_integer("layer")
+
+    @property
+    def has_chosen_layer(self) -> bool:
+        """Whether the submitter picked the layer, instead of leaving that to the readout."""
+        return self.method_without_layer != self.method
+
+    @property
+    def method_without_layer(self) -> str:
+        return _LAYER.sub("", self.method)
+
+    @property
+    def parameters(self) -> int | None:
+        count = self._stated_integer("parameters")
+        return count if count is None or count >= 0 else None
+
+    @property
+    def description(self) -> str:
+        return self._stated_text("description")
+
+    @property
+    def is_control(self) -> bool:
+        return self.about.get("control") is True or self.encoder in _UNMARKED_CONTROLS
+
+    @property
+    def supervision(self) -> str:
+        """One of `SUPERVISIONS`, "other" or "not stated"."""
+        stated = " ".join(re.sub("[_-]", " ", str(self.about.get("supervision") or "")).casefold().split())
+        return stated if stated in SUPERVISIONS else "other" if stated else "not stated"
+
+    @property
+    def has_few_repeats(self) -> bool:
+        return self.repeats < MIN_REPEATS and self.kind != "zero-shot"  # Nothing is trained or drawn there.
+
+    @property
+    def decimals(self) -> int:
+        return PRIVATE_DECIMALS if self.is_private else DECIMALS
+
+    def _stated_text(self, key: str) -> str:
+        value = self.about.get(key)
+        return "".join(filter(str.isprintable, " ".join(value.split()))) if isinstance(value, str) else ""
+
+    def _stated_integer(self, key: str) -> int | None:
+        value = self.about.get(key)
+        return value if type(value) is int and abs(value) < 2**63 else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(BaseEntry):
+    """A method on one dataset. `file` and `sha256` are None for a submission that was given in memory."""
+
+    result: Result | NamedResult = field(repr=False)
+    file: str | None
+    sha256: str | None = field(repr=False)
+    folds: list[FoldResamples] = field(repr=False)
+    """The score on each fold, from which a suite's interval is computed."""
+    mistakes: list[Mistake] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteEntry(BaseEntry):
+    """A method on a suite. Its `about` has what its entries on all the datasets agree on."""
+
+    entries: list[Entry] = field(repr=False)
+    """In the order of the suite's datasets."""
+
+
+def make_entry(submission: Submission, file: str | None = None, sha256: str | None = None) -> Entry:
+    """Score a submission. On a private test, keep only what may be published."""
+    scored, is_private = score_fits(submission), submission.dataset.manifest.is_private
+    if is_private and submission.is_sample:
+        raise CompbenchError("a sample of a private test cannot be on a board: its score would give away labels.")
+    result = _redacted(scored.result()) if is_private else scored.result()
+    return Entry(
+        method=result.method,
+        kind=result.kind,
+        score=result.score,
+        interval=result.intervals["score"],
+        seeds=min(map(len, result.seeds.values())),
+        repeats=result.repeats,
+        is_private=is_private,
+        about=result.about,
+        bootstrap=scored.bootstrap("score", scored.folds),
+        result=result,
+        file=file,
+        sha256=sha256,
+        folds=[fold["score"] for fold in scored.folds.values()],
+        mistakes=[] if is_private else sample_mistakes(scored, MISTAKES_PER_ENTRY),
+    )
+
+
+def round_private(value: float) -> float:
+    return round(value, PRIVATE_DECIMALS) + 0.0  # Adding 0 turns −0.0 into 0.0, whose sign would tell a little more.
+
+
+def _redacted(result: Result | NamedResult) -> Result | NamedResult:
+    """Round the overall metrics and drop the rest, from which crafted entries could recover the test labels."""
+    dropped: dict[str, Any] = {"when_held_out": {}, "permuted_names": []} if isinstance(result, Result) else {}
+    return msgspec.structs.replace(
+        result,
+        **{metric: round_private(getattr(result, metric)) for metric in result.intervals},
+        **dropped,
+        intervals={name: (round_private(low), round_private(high)) for name, (low, high) in result.intervals.items()},
+        cells={},
+        confusion={},
+    )

@@ -1,0 +1,100 @@
+"""What a sweep returns, and the table and the plot that it writes beside its submissions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from compbench.benchmark.datasets.suites import Suite
+from compbench.benchmark.submissions.submission import Submission
+from compbench.leaderboard.exports.formats import to_csv
+from compbench.leaderboard.exports.records import ENTRY_COLUMNS
+from compbench.leaderboard.ranking.rank import Leaderboard, rank
+from compbench.utils.errors import CompbenchError
+from compbench.utils.files import check_output, replacing, write_whole
+from compbench.workflows.result_store import SavedRun
+from compbench.workflows.sweeps.jobs import Failure
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+TABLE_FILE, PLOT_FILE = "sweep.csv", "layers.png"
+PLOT_MARK = "compbench sweep"
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """The results of `sweep`. Printing it shows a table of the scores.
+
+    Attributes:
+        runs: The `submission`, `path` and `was_skipped` of each combination that has a result.
+        failures: The `what` and `message` of each encoder or combination that failed.
+        suites: The suites that were asked for.
+    """
+
+    runs: list[SavedRun]
+    failures: list[Failure]
+    suites: list[Suite]
+
+    @property
+    def submissions(self) -> list[Submission]:
+        return [run.submission for run in self.runs]
+
+    @property
+    def has_scores(self) -> bool:
+        """False if every dataset has a private test whose answer key is not here."""
+        return any(submission.dataset.has_test_labels for submission in self.submissions)
+
+    @cached_property
+    def ranking(self) -> Leaderboard:
+        """The scores, intervals and ranks on each dataset and suite."""
+        if not self.has_scores:
+            raise CompbenchError("these datasets have private tests, so only their host can score the submissions.")
+        return rank([each for each in self.submissions if each.dataset.has_test_labels], suites=self.suites)
+
+    def to_dataframe(self, *, suites: bool = False) -> "pandas.DataFrame":
+        """Give the scores as a tidy table with `encoder`, `readout` and `layer` columns.
+
+        Args:
+            suites: Give a row for each entry and suite, in place of each entry and dataset.
+        """
+        return self.ranking.to_dataframe(suites=suites)
+
+    def plot_layers(self) -> "Figure":
+        """Plot the score against the layer, with a curve for each encoder and readout."""
+        return self.ranking.plot_layers()
+
+    def __repr__(self) -> str:
+        scores = self.ranking.summary() if self.has_scores else "The tests are private, so there are no scores."
+        return "\n".join([scores, *(f"Failed: {what}: {message}" for what, message in self.failures)])
+
+    def _repr_html_(self) -> str | None:
+        # With None, a notebook shows the text, which lists the failures.
+        return self.ranking._repr_html_() if self.has_scores and not self.failures else None
+
+
+def check_summary_files(folder: Path, with_plot: bool, overwrite: bool) -> None:
+    """Refuse to replace a table or a plot that is not an earlier sweep's."""
+    check_output(folder / TABLE_FILE, overwrite, lambda path: _head(path).startswith(_table_header()))
+    if with_plot:
+        check_output(folder / PLOT_FILE, overwrite, lambda path: PLOT_MARK.encode() in _head(path))
+
+
+def write_summary_files(results: Sweep, folder: Path, with_plot: bool) -> None:
+    """Write the tidy table, and the plot if there is a curve to draw."""
+    from compbench.leaderboard.website.charts import layer_curves  # matplotlib is slow to import.
+
+    write_whole(folder / TABLE_FILE, to_csv(results.ranking))
+    if with_plot and any(layer_curves(board.ranked) for board in results.ranking.boards):
+        with replacing(folder / PLOT_FILE) as temporary:
+            results.plot_layers().savefig(temporary, format="png", dpi=150, metadata={"Software": PLOT_MARK})
+
+
+def _table_header() -> bytes:
+    return f"{','.join(ENTRY_COLUMNS)}\n".encode()
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)

@@ -1,0 +1,207 @@
+"""`sweep`: planning the combinations, sharing them out, and gathering their results."""
+
+import logging
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import as_completed
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from compbench.baselines.encoders import EncoderLike
+from compbench.baselines.encoders.encoder import Encoder
+from compbench.baselines.probing.fits import check_fits
+from compbench.baselines.readouts.registry import load_readout
+from compbench.baselines.readouts.task import Readout
+from compbench.benchmark.datasets.dataset import Dataset
+from compbench.benchmark.datasets.suites import Suite
+from compbench.benchmark.submissions.submission import Submission
+from compbench.parallel.executor import Executor
+from compbench.utils.errors import CompbenchError, quoted
+from compbench.utils.files import PathLike
+from compbench.workflows.result_store import ResultStore, SavedRun, numbered_names
+from compbench.workflows.sweeps.arguments import several
+from compbench.workflows.sweeps.jobs import EncoderSpec, Experiment, Failure, Job, Layers, Outcome
+from compbench.workflows.sweeps.results import Sweep, check_summary_files, write_summary_files
+from compbench.workflows.targets import Target, expand_targets, open_targets
+
+logger = logging.getLogger(__name__)
+
+
+def sweep(
+    datasets: Dataset | Suite | PathLike | Iterable[Dataset | Suite | PathLike],
+    encoders: EncoderLike | EncoderSpec | Iterable[EncoderLike | EncoderSpec],
+    readouts: Readout | str | Iterable[Readout | str] | None = None,
+    *,
+    layers: int | Iterable[int] | Literal["all"] | None = None,
+    seeds: int | None = None,
+    folds: Iterable[str] | None = None,
+    data: PathLike = "data",
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    method: str | None = None,
+    executor: Executor | None = None,
+) -> Sweep:
+    """Run every combination of the datasets, encoders, readouts and layers. Each may be one value or several.
+
+    Runs that are finished in `out` are skipped. If an encoder fails, the others go on, and the result lists it in
+    `failures`; if nothing at all succeeds, that is an error.
+
+    Args:
+        datasets: Suites and datasets. A built-in dataset that is missing and needs no download is generated.
+        encoders: Anything that `load_encoder` takes or returns, or an `EncoderSpec` to set weights and other options.
+        readouts: Names, or readouts of your own. The default is as for `run`.
+        layers: Layers, or "all". The default is each readout's own choice.
+        seeds: The number of fits of each fold. The default is the suite's, or 3.
+        folds: The folds to train. The default is all.
+        data: The folder that holds the datasets.
+        out: The folder for the submissions, `sweep.csv` and `layers.png`. For one combination on a dataset it is a
+            file, unless it ends with a slash. By default, nothing is saved.
+        overwrite: Do finished runs again, and replace their files.
+        method: The name of the entry, if there is only one encoder, readout and layer.
+        executor: Processes, GPUs or a Dask cluster to share the work. By default, it is done in this process.
+
+    Example:
+        >>> results = compbench.sweep("core", ["facebook/dinov2-small", "random-vit"], layers="all", out="results")
+        >>> results.to_dataframe()
+    """
+    requests = expand_targets(several(datasets, "dataset"))
+    specs = [each if isinstance(each, EncoderSpec) else EncoderSpec(each) for each in several(encoders, "encoder")]
+    chosen_readouts = None if readouts is None else several(readouts, "readout")
+    chosen_layers, chosen_folds = _parse_layers(layers), tuple(several(folds, "fold")) if folds else None
+    for readout in chosen_readouts or ():
+        load_readout(readout)
+    has_layer_curve = chosen_layers == "all" or len(chosen_layers or ()) > 1
+    is_one_method = len(specs) == len(chosen_readouts or [None]) == 1 and not has_layer_curve
+    if method is not None and not is_one_method:
+        raise CompbenchError(
+            "--method names one entry. Leave it out when there are several encoders, readouts or layers."
+        )
+
+    if executor is not None and any(isinstance(spec.encoder, Encoder) for spec in specs):
+        raise CompbenchError("a loaded encoder cannot be sent to a worker. Give its name or an `EncoderSpec`.")
+
+    targets = open_targets(requests, data)
+    experiments = _experiments(targets, chosen_readouts, seeds, chosen_folds)
+    distinct = list({target.dataset.folder: target.dataset for target in targets}.values())
+    suites = list(dict.fromkeys(target.suite for target in targets if target.suite))
+    if method is not None:
+        Submission(distinct[0], method)  # Refuses a bad name before the work.
+    is_one_run = is_one_method and len(experiments) == len(distinct) == 1
+    is_file = out is not None and _is_file(out, is_one_run, bool(suites))
+    folder = None if out is None or is_one_run else Path(out)
+    store = ResultStore(None if out is None else Path(out), distinct, is_file=is_file, overwrite=overwrite)
+    if folder is not None:
+        check_summary_files(folder, has_layer_curve, overwrite)
+
+    jobs = [Job(spec, experiments, chosen_layers, chosen_folds, method, store, is_one_run) for spec in specs]
+    outcomes: list[Outcome] = []
+
+    def report(outcome: Outcome) -> None:
+        if outcome not in outcomes:
+            outcomes.append(outcome)
+            _log(outcome)
+
+    if executor is None:
+        for job in jobs:
+            job.run(report)
+    else:
+        shared = [dataset.folder for dataset in distinct] + (
+            [Path(out).parent if is_file else Path(out)] if out else []
+        )
+        _run_on_workers(jobs, distinct, executor, [path.absolute() for path in shared], report)
+
+    results = Sweep(_distinct_runs(outcomes), [each for each in outcomes if isinstance(each, Failure)], suites)
+    if not results.runs:
+        raise CompbenchError("\n".join(dict.fromkeys(failure.message for failure in results.failures)))
+    if folder is not None and results.has_scores:
+        write_summary_files(results, folder, has_layer_curve)
+    return results
+
+
+def _parse_layers(layers: int | Iterable[int] | Literal["all"] | None) -> Layers:
+    if layers is None or (isinstance(layers, str) and layers == "all"):
+        return layers
+    try:
+        return [operator.index(layer) for layer in several(layers, "layer")]
+    except TypeError:
+        raise CompbenchError(f'layers must be whole numbers or "all", not {quoted(layers)}.') from None
+
+
+def _experiments(
+    targets: Sequence[Target], readouts: Sequence[Readout | str] | None, seeds: int | None, folds: Sequence[str] | None
+) -> list[Experiment]:
+    """Group the datasets by readout and number of seeds."""
+    experiments: list[Experiment] = []
+    for target in targets:
+        count = target.seeds if seeds is None else seeds
+        check_fits(target.dataset, count, folds)
+        for readout in readouts or [target.readout]:
+            load_readout(readout)
+            experiment = next((each for each in experiments if each[:2] == (readout, count)), None)
+            if experiment is None:
+                experiments.append(experiment := Experiment(readout, count, []))
+            if all(_key(each) != _key(target.dataset) for each in experiment.datasets):
+                experiment.datasets.append(target.dataset)
+    return experiments
+
+
+def _key(dataset: Dataset) -> str:
+    """What two copies of a dataset have in common."""
+    return f"{dataset.name} {dataset.fingerprint}"
+
+
+def _is_file(out: PathLike, is_one_run: bool, has_suite: bool) -> bool:
+    """Tell whether `out` is the file of one run or a folder, and refuse it if it is the wrong one."""
+    is_json = str(out).lower().endswith((".json", ".json.gz")) and not Path(out).is_dir()
+    if is_json and not is_one_run:
+        raise CompbenchError(f"there are several combinations to run, so --out must be a folder, not {out}.")
+    is_file = is_one_run and (is_json or not (has_suite or str(out).endswith(("/", os.sep))))
+    if is_file and Path(out).is_dir():
+        raise CompbenchError(f"{out} is a folder. Give the name of a file, or {out}{os.sep} to save inside it.")
+    return is_file
+
+
+def _run_on_workers(
+    jobs: Sequence[Job],
+    datasets: Sequence[Dataset],
+    executor: Executor,
+    shared_folders: Sequence[Path],
+    report: Callable[[Outcome], None],
+) -> None:
+    """Submit a task for each encoder and dataset, so that a single encoder keeps several workers busy too."""
+    with executor.start(shared_folders, long_tasks=True) as workers:
+        tasks = {
+            workers.submit(replace(job, spec=job.spec.with_absolute_paths(), share=dataset.folder).run_in_worker): job
+            for job in jobs
+            for dataset in datasets
+        }
+        for task in as_completed(tasks):
+            with tasks[task].reporting_errors(str(tasks[task].spec), report):
+                for outcome in workers.result(task):
+                    report(outcome)
+
+
+def _log(outcome: Outcome) -> None:
+    if isinstance(outcome, Failure):
+        logger.warning("Failed: %s: %s", *outcome)
+    else:
+        verb = "Skipped, as it is finished" if outcome.was_skipped else "Finished"
+        logger.info("%s: %s on %s.", verb, outcome.submission.method, outcome.submission.dataset.name)
+
+
+def _distinct_runs(outcomes: Sequence[Outcome]) -> list[SavedRun]:
+    """Drop repeats of one run, and give different runs on the same dataset different names."""
+    by_id: dict[str, dict[str, SavedRun]] = {}
+    for run in outcomes:
+        if isinstance(run, SavedRun):
+            by_id.setdefault(run.submission.about["run"], {}).setdefault(_key(run.submission.dataset), run)
+    taken: set[tuple[str, str]] = set()
+    for runs in by_id.values():
+        names = numbered_names(next(iter(runs.values())).submission.method)
+        name = next(name for name in names if taken.isdisjoint((name, dataset) for dataset in runs))
+        for dataset, run in runs.items():
+            run.submission.method = name
+            taken.add((name, dataset))
+    return [run for runs in by_id.values() for run in runs.values()]

@@ -1,0 +1,69 @@
+"""Operations and sources from the user's own module: the example in the docs, and what can go wrong with it."""
+
+import os
+
+import distributed
+import pytest
+
+import compbench
+from helpers import cli, code_blocks, contents, error_of
+
+(MODULE,) = code_blocks("docs/how-to/recipes.md", "python")
+(RECIPE,) = (block for block in code_blocks("docs/how-to/recipes.md", "toml") if "[plugins]" in block)
+
+
+def generate(folder, module=MODULE, recipe=RECIPE, *options):
+    (folder / "tiles.py").write_text(module)
+    (folder / "mine.toml").write_text(recipe)
+    return cli("generate", "mine.toml", "--size", 32, *options, cwd=folder, env={"PYTHONDONTWRITEBYTECODE": "1"})
+
+
+def test_plugins_work_on_every_worker_and_the_dataset_does_without_them(tmp_path):
+    assert generate(tmp_path, MODULE, RECIPE, "--workers", 2).returncode == 0
+    dataset = compbench.open_dataset(tmp_path / "data/mine")
+    assert compbench.verify(dataset.folder, workers=1).passed
+    pair = next(pair for pair in dataset.pairs("test") if (pair.support, pair.operation) == (1, 1))
+    assert len(set(pair.edited[16:].ravel())) <= 4
+    assert (pair.edited[:16] == pair.source[:16]).all()
+    assert "rounds each channel down" in (dataset.folder / "README.md").read_text("utf-8")
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
+        on_cluster = "--scheduler", cluster.scheduler.address, "--out", "cluster"
+        assert "cannot import tiles" in error_of(generate(tmp_path, MODULE, RECIPE, *on_cluster))
+        client.run(os.chdir, tmp_path)
+        assert generate(tmp_path, MODULE, RECIPE, *on_cluster).returncode == 0
+    assert contents(tmp_path / "cluster/mine") == contents(dataset.folder)
+
+
+def test_changed_code_is_another_task(tmp_path):
+    generate(tmp_path)
+    before = compbench.open_dataset(tmp_path / "data/mine").fingerprint
+    changed = MODULE.replace("[2, 3]", "[2, 4]")
+    assert "differs in: plugin_code" in error_of(generate(tmp_path, changed))
+    generate(tmp_path, changed, RECIPE, "--overwrite")
+    assert compbench.open_dataset(tmp_path / "data/mine").fingerprint != before
+
+
+def test_an_operation_that_writes_to_its_input_spoils_no_other_pair(tmp_path):
+    in_place = MODULE.replace("return image - image % (256 // self.levels)", "image //= 2\n        return image")
+    assert generate(tmp_path, in_place).returncode == 0
+    assert all(pair.source.max() > 250 for pair in compbench.open_dataset(tmp_path / "data/mine").pairs("test"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("image - image %", "image / 2 - image %", "must give a uint8 array"),
+        ("(size, size), np.uint8", "(size, size), int", "regions must be a uint8 array"),
+        ('f"tile-{n}"', '"tile"', "two scenes the key 'tile'"),
+        ('f"tile-{n}"', "n + 1", "must each be a string"),
+        ("(compbench.Operation)", "", "must name a subclass of compbench.Operation"),
+        ("tiles:Tiles", "tiles:Tyles", "cannot import tiles:Tyles"),
+        ("posterise =", "invert =", "invert is a built-in operation"),
+        ("[plugins]", "strength = 0.5\n[plugins]", "`strength` does not apply to `posterise`"),
+        ("count = 10", "cont = 10", "Did you mean 'count'"),
+    ],
+)
+def test_a_mistake_is_explained(old, new, message, tmp_path):
+    assert message in error_of(generate(tmp_path, MODULE.replace(old, new), RECIPE.replace(old, new), "--workers", 1))
