@@ -33,7 +33,7 @@ DEFINITIONS = {
 
 
 class NamedResult(Presented, msgspec.Struct, frozen=True, kw_only=True):
-    """The metrics of zero-shot or few-shot answers, which docs/how-to/vlm.md defines. One that does not apply is None."""
+    """The metrics of zero-shot or few-shot answers. One that does not apply is None."""
 
     score: float
     """What boards rank by. For zero-shot answers it is the accuracy."""

@@ -236,7 +236,9 @@ def test_a_private_board_has_only_rounded_overall_figures(source_inputs, tmp_pat
         recipe_like("shapes3d", tmp_path, "private_test = true"), tmp_path, source_inputs["shapes3d"], scenes=40
     )
     submission = compbench.Submission(private, "first", kind="zero-shot")
-    cells = np.where(np.arange(len(private.test_ids)) == 0, private.answers.cells, (private.answers.cells + 4) % 9)
+    cells = np.where(
+        np.arange(len(private.test_ids)) == 0, private.test_labels.cells, (private.test_labels.cells + 4) % 9
+    )
     submission.add(None, private.test_ids, *names_of(private, cells))
     (entry,) = compbench.rank(submission).boards[0].ranked
     assert entry.result.accuracy == round(1 / len(cells), 2) != 1 / len(cells)

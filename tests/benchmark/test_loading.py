@@ -144,7 +144,7 @@ def test_load_dataset_gives_the_new_data_after_regenerating(source_inputs, load,
     for out, seed in (("a", 0), ("a", 1), ("b", 2)):
         made = build("shapes3d", tmp_path / out, source_inputs["shapes3d"], scenes=3, seed=seed, overwrite=True)
         seen += load(made.folder, "wall-hue")["test"]["__key__"]
-        assert seen[-9:] == made.answers.ids
+        assert seen[-9:] == made.test_labels.ids
     assert len(set(seen)) == 27
 
 
@@ -210,7 +210,7 @@ def test_croissant_is_valid_and_its_records_load(stored):
     validate = [sys.executable, "-m", "mlcroissant.scripts.validate", "--jsonld", path]
     assert subprocess.run(validate, capture_output=True, check=False).returncode == 0
     records = mlcroissant.Dataset(path).records("test_labels")
-    assert [record["test_labels/id"].decode() for record in records] == stored.answers.ids
+    assert [record["test_labels/id"].decode() for record in records] == stored.test_labels.ids
 
 
 def test_users_text_stays_text_in_the_card(tmp_path):

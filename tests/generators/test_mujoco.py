@@ -83,7 +83,7 @@ def test_it_falls_back_to_osmesa_and_gives_the_same_task(rooms, tmp_path):
     assert cli("generate", "--scenes", 20, "--out", tmp_path, env=no_egl).returncode == 0
     other = compbench.open_dataset(tmp_path / "mujoco")
     assert other.manifest.versions["gl"].startswith("osmesa")
-    assert (other.fingerprint, other.answers.ids) == (rooms.fingerprint, rooms.answers.ids)
+    assert (other.fingerprint, other.test_labels.ids) == (rooms.fingerprint, rooms.test_labels.ids)
 
 
 def test_without_a_back_end_one_message_says_what_to_install(tmp_path):

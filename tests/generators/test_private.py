@@ -48,8 +48,8 @@ def test_nothing_handed_out_has_a_test_label_a_test_scene_or_the_seed(hosted, ha
 
 
 def test_the_key_has_the_true_labels(hosted):
-    assert set(hosted.answers.cells) == set(range(9))
-    for pair, cell in zip(hosted.pairs("test"), hosted.answers.cells, strict=True):
+    assert set(hosted.test_labels.cells) == set(range(9))
+    for pair, cell in zip(hosted.pairs("test"), hosted.test_labels.cells, strict=True):
         changed = (pair.source != pair.edited).any(axis=2)
         assert (
             changed[[62, 25, 45], [2, 2, 32]].tolist() == [cell // 3 == support for support in range(3)]
@@ -139,7 +139,7 @@ class TestRebuilding:
         folder, again = challenge
         check_out_with_crlf(folder.parent)
         before = contents(folder.parent)
-        assert again().test_labels.cells.tolist() == hosted.answers.cells.tolist()
+        assert again().test_labels.cells.tolist() == hosted.test_labels.cells.tolist()
         assert contents(folder.parent) == before
 
 
