@@ -1,1 +1,1 @@
-"""Ranking submissions, and the pages that show the ranking."""
+"""The leaderboard: `ranking` ranks submissions, `exports` makes its tables, and `website` makes its pages."""

@@ -1,1 +1,1 @@
-"""The leaderboard's tables, and their text formats."""
+"""The leaderboard's tables, and their export as text, JSON, CSV, Markdown and LaTeX."""

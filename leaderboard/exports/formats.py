@@ -1,4 +1,7 @@
-"""The leaderboard as text, JSON, CSV, Markdown and LaTeX. What submitters wrote stays text in each."""
+"""Exports of the leaderboard as text, JSON, CSV, Markdown and LaTeX.
+
+Each format escapes the text that submitters wrote, so that it cannot act as markup or as a formula.
+"""
 
 import csv
 import io
@@ -13,19 +16,22 @@ from compbench.leaderboard.ranking.rank import Leaderboard
 from compbench.utils.files import pretty_json
 from compbench.utils.markup import markdown_text, text_table
 
-FORMAT = 2
+JSON_FORMAT_VERSION = 2
 CSV_DECIMALS = 6
 
 
 def to_text(leaderboard: Leaderboard) -> str:
+    """Return all the tables as plain text for the terminal."""
     tables = all_tables(leaderboard.suites, leaderboard.boards)
     parts = ["\n".join([table.title, text_table(table.text_rows(), table.align), *table.notes]) for table in tables]
     return "\n\n".join([*parts, RANK_NOTE])
 
 
 def to_json(leaderboard: Leaderboard) -> str:
+    """Return the content of `leaderboard.json`: every suite and board, with each entry's full result."""
+
     def fields(entry: Entry) -> dict[str, object]:
-        # `seeds` is the result's, which lists them for each fold.
+        # The result's `seeds`, which lists the seeds of each fold, replaces the record's count.
         return {**records.base_record(entry), "file": entry.file, "sha256": entry.sha256, **entry.result.to_dict()}
 
     boards = [
@@ -48,24 +54,27 @@ def to_json(leaderboard: Leaderboard) -> str:
         }
         for suite in leaderboard.suites
     ]
-    return pretty_json({"format": FORMAT, "suites": suites, "boards": boards}).decode()
+    return pretty_json({"format": JSON_FORMAT_VERSION, "suites": suites, "boards": boards}).decode()
 
 
 def to_csv(leaderboard: Leaderboard) -> str:
+    """Return the content of `leaderboard.csv`, which has a row for each entry and dataset."""
     return _csv(records.entry_columns(leaderboard.boards), records.entry_records(leaderboard.boards))
 
 
 def to_suites_csv(leaderboard: Leaderboard) -> str:
+    """Return the content of `leaderboard-suites.csv`, which has a row for each method and suite."""
     return _csv(records.suite_columns(leaderboard.suites), records.suite_records(leaderboard.suites))
 
 
 def to_markdown(leaderboard: Leaderboard) -> str:
+    """Return all the tables as Markdown, each under its own heading."""
     parts = []
     for table in all_tables(leaderboard.suites, leaderboard.boards):
         header, *body = table.text_rows()
-        name = [column.kind for column in table.columns].index("name")
+        name_column = [column.kind for column in table.columns].index("name")
         for row in body:
-            row[name] = markdown_text(row[name])
+            row[name_column] = markdown_text(row[name_column])
         rule = ["---" if side == "<" else "--:" for side in table.align]
         lines = "\n".join(f"| {' | '.join(row)} |" for row in (map(markdown_text, header), rule, *body))
         parts += [f"## {markdown_text(table.title)}", lines, *table.notes]
@@ -73,6 +82,7 @@ def to_markdown(leaderboard: Leaderboard) -> str:
 
 
 def to_latex(leaderboard: Leaderboard) -> str:
+    """Return all the tables as LaTeX floats, for use with `\\input`."""
     return latex_document(all_tables(leaderboard.suites, leaderboard.boards))
 
 
@@ -93,6 +103,6 @@ def _csv(columns: Sequence[str], rows: Sequence[records.Record]) -> str:
 
 
 def _csv_value(value: str | float | None) -> str | float | None:
-    if isinstance(value, str):  # A spreadsheet would run these as formulas.
+    if isinstance(value, str):  # The apostrophe keeps a spreadsheet from running the text as a formula.
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     return round(value, CSV_DECIMALS) if isinstance(value, float) else value

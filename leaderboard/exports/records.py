@@ -1,4 +1,4 @@
-"""The results as tidy records, for CSV, JSON and DataFrames."""
+"""The results as flat records, from which the CSV files, the JSON file and the DataFrames are made."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,23 +9,47 @@ from compbench.leaderboard.ranking.entries import BaseEntry
 
 Record = dict[str, str | float | None]
 
-_DETAILS = ["encoder", "readout", "layer", "seeds", "repeats", "parameters", "control", "rank_best", "rank_worst"]
+_DETAIL_COLUMNS = [
+    "encoder",
+    "readout",
+    "layer",
+    "seeds",
+    "repeats",
+    "parameters",
+    "control",
+    "rank_best",
+    "rank_worst",
+]
 _SUFFIXES = "", "_low", "_high"
-_METRICS = [metric + suffix for metric in METRICS for suffix in _SUFFIXES]
-ENTRY_COLUMNS = ["dataset", "fingerprint", "rank", "complete", "method", "supervision", *_METRICS, "file", *_DETAILS]
-SUITE_COLUMNS = ["suite", "rank", "method", "supervision", "score", "score_low", "score_high", *_DETAILS]
+_METRIC_COLUMNS = [metric + suffix for metric in METRICS for suffix in _SUFFIXES]
+ENTRY_COLUMNS = [
+    "dataset",
+    "fingerprint",
+    "rank",
+    "complete",
+    "method",
+    "supervision",
+    *_METRIC_COLUMNS,
+    "file",
+    *_DETAIL_COLUMNS,
+]
+SUITE_COLUMNS = ["suite", "rank", "method", "supervision", "score", "score_low", "score_high", *_DETAIL_COLUMNS]
 OPTIONAL_INTEGERS = ["rank", "rank_best", "rank_worst", "layer", "parameters"]
 
 
 def entry_columns(boards: Sequence[Board]) -> list[str]:
-    """Return `ENTRY_COLUMNS`, and then the kind and the further metrics if any entry is scored by name."""
+    """Return the columns of `leaderboard.csv`.
+
+    If any entry is scored by name, `kind` and the metrics of such entries follow `ENTRY_COLUMNS`.
+    """
     if all(board.kind == "trained" for board in boards):
         return ENTRY_COLUMNS
-    further = [metric + suffix for metric in by_name.DEFINITIONS if metric not in METRICS for suffix in _SUFFIXES]
-    return [*ENTRY_COLUMNS, "kind", *further]
+    extra = [metric + suffix for metric in by_name.DEFINITIONS if metric not in METRICS for suffix in _SUFFIXES]
+    return [*ENTRY_COLUMNS, "kind", *extra]
 
 
 def suite_columns(suites: Sequence[SuiteBoard]) -> list[str]:
+    """Return the columns of `leaderboard-suites.csv`, which include `kind` if any entry is scored by name."""
     return SUITE_COLUMNS if all(suite.kind == "trained" for suite in suites) else [*SUITE_COLUMNS, "kind"]
 
 
@@ -40,8 +64,12 @@ def entry_records(boards: Iterable[Board]) -> list[Record]:
                 for name, interval in result.intervals.items()
                 for suffix, value in zip(_SUFFIXES, (getattr(result, name), *interval), strict=True)
             }
-            task: Record = {"dataset": result.dataset, "fingerprint": result.fingerprint, "complete": result.complete}
-            records.append(task | base_record(entry) | metrics | {"file": entry.file})
+            dataset: Record = {
+                "dataset": result.dataset,
+                "fingerprint": result.fingerprint,
+                "complete": result.complete,
+            }
+            records.append(dataset | base_record(entry) | metrics | {"file": entry.file})
     return records
 
 
@@ -51,6 +79,7 @@ def suite_records(suites: Iterable[SuiteBoard]) -> list[Record]:
 
 
 def base_record(entry: BaseEntry) -> Record:
+    """Return the fields that entries on datasets and entries on suites have in common."""
     best, worst = entry.rank_range or (None, None)
     return {
         "rank": entry.rank,

@@ -1,1 +1,1 @@
-"""Scoring, ranking and comparing submissions."""
+"""Ranking and comparison of submissions."""

@@ -1,4 +1,4 @@
-"""Ranking the entries of one dataset, and of one suite."""
+"""Boards, which rank the entries on one dataset or on one suite."""
 
 import itertools
 import logging
@@ -22,13 +22,18 @@ E = TypeVar("E", bound=BaseEntry)
 
 @dataclass(frozen=True)
 class Board:
-    """The entries of one kind for one dataset fingerprint, best score first."""
+    """The ranking of the entries of one kind on one dataset.
+
+    Attributes:
+        name: The dataset's name. It is followed by the start of the fingerprint if another dataset has the same name,
+            and by the kind unless that is "trained".
+        dataset: The dataset.
+        ranked: The complete entries, best score first.
+        incomplete: The entries that lack folds or test pairs, and so have no rank.
+        kind: "trained", "zero-shot" or "few-shot".
+    """
 
     name: str
-    """The name of the dataset, with the start of its fingerprint if another dataset has that name too.
-
-    The kind follows, unless the entries are trained readouts.
-    """
     dataset: Dataset
     ranked: list[Entry]
     incomplete: list[Entry]
@@ -36,17 +41,26 @@ class Board:
 
     @property
     def anchor(self) -> str:
-        """Identifies the board within a page."""
+        """Return the board's HTML id within a page."""
         return self.dataset.fingerprint[:12] + ("" if self.kind == "trained" else f"-{self.kind}")
 
     @property
     def is_private(self) -> bool:
+        """Return whether the dataset has a private test."""
         return self.dataset.manifest.is_private
 
 
 @dataclass(frozen=True)
 class SuiteBoard:
-    """The methods of one kind that are ranked on every dataset of a suite, best score first."""
+    """The ranking of the methods of one kind that are ranked on every dataset of a suite.
+
+    Attributes:
+        name: The suite's name. It is followed by the dataset seed if there are several, and by the kind unless that
+            is "trained".
+        suite: The suite.
+        boards: The board of each of the suite's datasets, in the suite's order.
+        ranked: An entry for each method, best score first.
+    """
 
     name: str
     suite: Suite
@@ -55,11 +69,12 @@ class SuiteBoard:
 
     @property
     def kind(self) -> Kind:
+        """Return the kind of the entries."""
         return self.boards[0].kind
 
     @property
     def encoders(self) -> list[SuiteEntry]:
-        """The pretrained encoders with the suite's readout and its own choice of layer, ranked among themselves."""
+        """Return the pretrained encoders with the suite's readout and its default layer, ranked among themselves."""
         return assign_ranks(
             entry
             for entry in self.ranked
@@ -70,30 +85,32 @@ class SuiteBoard:
         )
 
     @property
-    def rivals(self) -> list[SuiteEntry]:
-        """The encoders that the first is not significantly ahead of."""
+    def tied_with_leader(self) -> list[SuiteEntry]:
+        """Return the other encoders whose score is not significantly lower than the best one's."""
         leader, *others = self.encoders
         return [entry for entry in others if leader.method not in entry.beaten_by]
 
     @property
     def is_private(self) -> bool:
+        """Return whether any of the datasets has a private test."""
         return any(board.is_private for board in self.boards)
 
     @property
     def controls(self) -> list[SuiteEntry]:
+        """Return the entries that are controls."""
         return [entry for entry in self.ranked if entry.is_control]
 
     @property
     def missing(self) -> dict[str, list[str]]:
-        """For each method that is on only some of the boards, the datasets on which it is not ranked."""
+        """Return, for each method that the suite cannot rank, the datasets on which it has no complete entry."""
         ranked = {board.dataset.name: {entry.method for entry in board.ranked} for board in self.boards}
         methods = {entry.method for board in self.boards for entry in board.ranked + board.incomplete}
-        lacking = {method: [name for name in ranked if method not in ranked[name]] for method in sorted(methods)}
-        return {method: names for method, names in lacking.items() if names}
+        missing = {method: [name for name in ranked if method not in ranked[name]] for method in sorted(methods)}
+        return {method: names for method, names in missing.items() if names}
 
 
 def rank_entries(entries: Sequence[E]) -> list[E]:
-    """Test each pair of entries exactly as `compare` does, and rank them."""
+    """Test every two entries for a significant difference, exactly as `compare` does, and rank them."""
     beaten_by: dict[str, set[str]] = {entry.method: set() for entry in entries}
     for first, second in itertools.combinations(entries, 2):
         if sign := significance(difference(first.bootstrap, second.bootstrap).interval):
@@ -117,12 +134,13 @@ def assign_ranks(entries: Iterable[E]) -> list[E]:
     ]
 
 
-def with_kind(name: str, kind: Kind) -> str:
+def name_with_kind(name: str, kind: Kind) -> str:
+    """Return a board's name followed by its kind, unless the kind is "trained"."""
     return name if kind == "trained" else f"{name}, {kind}"
 
 
 def make_board(name: str, dataset: Dataset, entries: Sequence[Entry]) -> Board:
-    """Rank entries that are all of one kind."""
+    """Return the board of entries that are all of one kind and on one dataset."""
     kind = entries[0].kind
     complete: dict[str, Entry] = {}
     for entry in entries:
@@ -130,41 +148,49 @@ def make_board(name: str, dataset: Dataset, entries: Sequence[Entry]) -> Board:
             both = f"{first.file} and {entry.file}" if first.file and entry.file else "two submissions"
             raise CompbenchError(
                 f"{both} are both the method {entry.method!r} on {dataset.name}. "
-                "Rename one, or put all its seeds in one submission."
+                "Rename one of the methods, or merge their seeds into one submission."
             )
     incomplete = sorted((entry for entry in entries if not entry.result.complete), key=lambda entry: -entry.score)
-    return Board(with_kind(name, kind), dataset, rank_entries(list(complete.values())), incomplete, kind)
+    return Board(name_with_kind(name, kind), dataset, rank_entries(list(complete.values())), incomplete, kind)
 
 
 def make_suite_boards(suite: Suite, boards: Sequence[Board], kind: Kind) -> list[SuiteBoard]:
-    """Make the suite's board if all its datasets have one. If they have several, make one for each dataset seed."""
-    members = [board for name in suite.datasets for board in boards if (board.dataset.name, board.kind) == (name, kind)]
-    if {board.dataset.name for board in members} != set(suite.datasets):
+    """Return a suite's board for one kind of entry, or no board if one of its datasets has no such entry.
+
+    If the datasets were generated with several seeds, there is a board for each seed.
+    """
+    candidates = [
+        board for name in suite.datasets for board in boards if (board.dataset.name, board.kind) == (name, kind)
+    ]
+    if {board.dataset.name for board in candidates} != set(suite.datasets):
         return []
-    if len(members) == len(suite.datasets):
-        return [_suite_board(suite.name, suite, members)]
+    if len(candidates) == len(suite.datasets):
+        return [_suite_board(suite.name, suite, candidates)]
     by_seed: dict[int, list[Board]] = {}
-    for board in members:
+    for board in candidates:
         by_seed.setdefault(board.dataset.manifest.recipe.get("seed", 0), []).append(board)
-    made = []
+    suite_boards = []
     for seed, group in sorted(by_seed.items()):
         if tuple(board.dataset.name for board in group) == suite.datasets:
-            made.append(_suite_board(f"{suite.name} (seed {seed})", suite, group))
-    if not made:
-        names = ", ".join(board.name for board in members)
-        logger.warning("%s has no score, as its datasets come in several versions: %s.", suite.name, names)
-    return made
+            suite_boards.append(_suite_board(f"{suite.name} (seed {seed})", suite, group))
+    if not suite_boards:
+        names = ", ".join(board.name for board in candidates)
+        logger.warning(
+            "The suite %s gets no score, because there are several versions of its datasets: %s.", suite.name, names
+        )
+    return suite_boards
 
 
 def _suite_board(name: str, suite: Suite, boards: list[Board]) -> SuiteBoard:
-    tables = [{entry.method: entry for entry in board.ranked} for board in boards]
+    by_method = [{entry.method: entry for entry in board.ranked} for board in boards]
     origins = [scene_origin(board.dataset) for board in boards]
-    methods = [method for method in tables[0] if all(method in table for table in tables)]
-    entries = [_suite_entry([table[method] for table in tables], origins) for method in methods]
-    return SuiteBoard(with_kind(name, boards[0].kind), suite, boards, rank_entries(entries))
+    methods = [method for method in by_method[0] if all(method in ranked for ranked in by_method)]
+    entries = [_suite_entry([ranked[method] for ranked in by_method], origins) for method in methods]
+    return SuiteBoard(name_with_kind(name, boards[0].kind), suite, boards, rank_entries(entries))
 
 
 def _suite_entry(entries: list[Entry], origins: Sequence[str]) -> SuiteEntry:
+    """Average one method's entries over a suite's datasets. `origins` has the scene origin of each dataset."""
     first = entries[0]
     if len({str(entry.about["weights_sha256"]) for entry in entries if entry.about.get("weights_sha256")}) > 1:
         raise CompbenchError(

@@ -1,4 +1,4 @@
-"""The paired difference between two submissions."""
+"""Paired comparison of two submissions."""
 
 from collections.abc import Sequence
 
@@ -13,12 +13,14 @@ from compbench.benchmark.submissions.submission import Submission
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import PathLike
 
-COMPARED = ("score", "injective", "many_to_one", "seen")
-COMPARED_BY_NAME = (*ACCURACIES, "answered", "binding_error")
-COMPARED_FEW_SHOT = ("score", "held_out", "seen")
+TRAINED_METRICS = ("score", "injective", "many_to_one", "seen")
+BY_NAME_METRICS = (*ACCURACIES, "answered", "binding_error")
+FEW_SHOT_METRICS = ("score", "held_out", "seen")
 
 
 class Difference(msgspec.Struct, frozen=True):
+    """One metric of two submissions, their difference (first minus second), and its 95% confidence interval."""
+
     first: float
     second: float
     difference: float
@@ -26,23 +28,36 @@ class Difference(msgspec.Struct, frozen=True):
 
     @property
     def is_clear(self) -> bool:
-        """Whether the interval excludes 0. The leaderboard's rank ranges come from this same test."""
+        """Return whether the difference is significant, which means that its interval excludes 0.
+
+        The leaderboard's rank ranges come from this same test.
+        """
         return significance(self.interval) != 0
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    """The first method minus the second, by metric."""
+    """The differences between two submissions, as returned by `compare`.
+
+    Each difference has the values `first` and `second`, their `difference` (first minus second), its 95% confidence
+    `interval`, and `is_clear`, which is true if the interval excludes 0.
+
+    Attributes:
+        first: The name of the first method.
+        second: The name of the second method.
+        dataset: The name of the dataset, or of both datasets if they differ.
+        overall: The difference in each metric, by the metric's name.
+        cells: The same for each fold of trained readouts, or for each cell of answers that are scored by name.
+        missing_folds: The folds that either submission lacks. They are left out of every difference.
+        missing_pairs: The number of test pairs that are left out because either submission is a sample without them.
+    """
 
     first: str
     second: str
     dataset: str
     overall: dict[str, Difference]
     cells: dict[str, dict[str, Difference]]
-    """By fold for trained readouts, and by cell for answers that are scored by name."""
     missing_folds: list[str]
-    """The folds that either submission lacks, which are left out of every difference."""
     missing_pairs: int = 0
-    """How many test pairs are left out because either submission is a sample that lacks them."""
 
 
 def compare(
@@ -52,22 +67,36 @@ def compare(
     *,
     across_datasets: bool = False,
 ) -> Comparison:
-    """Estimate the difference between two submissions, paired by test scene.
+    """Estimate the difference between two submissions, with confidence intervals that are paired by test scene.
 
     Args:
-        first: A submission, or its file.
-        second: The submission to subtract, or its file.
-        data: The folder that holds the datasets of the files.
-        across_datasets: Allow two datasets that have the same test scenes and folds, as in a controlled experiment.
+        first: A submission, or the path of its file.
+        second: The submission to subtract, or the path of its file.
+        data: The folder in which to find the datasets of submissions that are given as paths.
+        across_datasets: Whether to allow two datasets with the same test scenes and folds, as in an ablation.
+
+    Returns:
+        The first submission's metrics minus the second's, overall and for each fold or cell.
+
+    Raises:
+        CompbenchError: If the submissions cannot be paired, or only one of them is a trained readout.
+
+    Example:
+        >>> comparison = compbench.compare("submissions/a.json", "submissions/b.json")
+        >>> comparison.first, comparison.second
+        ('pixels-factored', 'pixels-flat')
+        >>> gap = comparison.overall["score"]
+        >>> gap.difference > 0, gap.is_clear
+        (True, True)
     """
     one, other = as_submission(first, data), as_submission(second, data)
-    datasets = _datasets_named(one.dataset, other.dataset, across_datasets)
+    datasets = _check_datasets(one.dataset, other.dataset, across_datasets)
     if "trained" not in (one.kind, other.kind):
         return _compare_by_name(one, other, datasets)
     if one.kind != other.kind:
         raise CompbenchError(
-            f"one submission is {one.kind} and the other is {other.kind}. A trained readout's slots are remapped and "
-            "names are not, so their scores cannot be compared."
+            f"one submission is {one.kind} and the other is {other.kind}. Their scores cannot be compared: a "
+            "trained readout's slots are mapped to values first, while answers are scored by name."
         )
     scored = score_fits(one), score_fits(other)
     shared = _shared_folds(*scored)
@@ -75,26 +104,26 @@ def compare(
     def subtract(metric: str, folds: Sequence[str]) -> Difference:
         return _subtract(*(each.bootstrap(metric, folds) for each in scored))
 
-    overall = {metric: subtract(metric, shared) for metric in COMPARED}
-    by_fold = {fold: {metric: subtract(metric, [fold]) for metric in COMPARED} for fold in shared}
+    overall = {metric: subtract(metric, shared) for metric in TRAINED_METRICS}
+    by_fold = {fold: {metric: subtract(metric, [fold]) for metric in TRAINED_METRICS} for fold in shared}
     missing = [fold for fold in one.dataset.fold_cells if fold not in shared]
     return Comparison(one.method, other.method, datasets, overall, by_fold, missing)
 
 
 def _compare_by_name(one: Submission, other: Submission, datasets: str) -> Comparison:
-    """Zero-shot answers can be set against few-shot ones, on the metrics that both have."""
-    missing_pairs = 0
+    """Compare answers that are scored by name. Zero-shot and few-shot ones are compared on their common metrics."""
+    n_missing_pairs = 0
     if one.is_sample or other.is_sample:
         if not (ids := set(one.ids) & set(other.ids)):
             raise CompbenchError("the two submissions have no test pair in common.")
         one, other = one.restricted(ids), other.restricted(ids)
-        missing_pairs = len(one.dataset.test_ids) - len(ids)
+        n_missing_pairs = len(one.dataset.test_ids) - len(ids)
     scored = ScoredAnswers(one), ScoredAnswers(other)
     are_few_shot = one.kind == other.kind == "few-shot"
     folds = [_shared_folds(*scored) if are_few_shot else list(each.folds) for each in scored]
     overall = {
         metric: _subtract(*(each.bootstrap(metric, names) for each, names in zip(scored, folds, strict=True)))
-        for metric in (*(COMPARED_FEW_SHOT if are_few_shot else ()), *COMPARED_BY_NAME)
+        for metric in (*(FEW_SHOT_METRICS if are_few_shot else ()), *BY_NAME_METRICS)
         if all(metric in fold for each in scored for fold in each.folds.values())
     }
     cells = {
@@ -104,7 +133,7 @@ def _compare_by_name(one: Submission, other: Submission, datasets: str) -> Compa
         for cell in sorted(set(scored[0].cells) & set(scored[1].cells))
     }
     missing = [name for each, used in zip((one, other), folds, strict=True) for name in each.folds if name not in used]
-    return Comparison(one.method, other.method, datasets, overall, cells, list(dict.fromkeys(missing)), missing_pairs)
+    return Comparison(one.method, other.method, datasets, overall, cells, list(dict.fromkeys(missing)), n_missing_pairs)
 
 
 def _shared_folds(first: ScoredFits | ScoredAnswers, second: ScoredFits | ScoredAnswers) -> list[str]:
@@ -119,13 +148,14 @@ def _subtract(first: Bootstrap, second: Bootstrap) -> Difference:
     return Difference(first.value, second.value, gap.value, gap.interval)
 
 
-def _datasets_named(first: Dataset, second: Dataset, may_differ: bool) -> str:
+def _check_datasets(first: Dataset, second: Dataset, may_differ: bool) -> str:
+    """Check that results on two datasets can be paired, and return the name to report for them."""
     if first.fingerprint == second.fingerprint:
         return first.name
     both = " and ".join(f"{each.name} ({each.fingerprint[:12]})" for each in (first, second))
     if not may_differ:
         raise CompbenchError(
-            f"the two submissions are for different datasets: {both}. If that is meant, pass --across-datasets."
+            f"the two submissions are for different datasets: {both}. To compare them anyway, pass --across-datasets."
         )
     if scene_origin(first) != scene_origin(second):
         raise CompbenchError(

@@ -1,4 +1,4 @@
-"""An entry: a scored submission, as the leaderboard publishes it."""
+"""Entries, which are scored submissions in the form that the leaderboard publishes."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,24 +19,27 @@ DECIMALS, PRIVATE_DECIMALS = 3, 2
 MISTAKES_PER_ENTRY = 8
 
 # Release 0.2.0 put the layer in the encoder's name, and did not mark its two controls.
-_LAYER = re.compile(r" layer (-?\d{1,4})\b")
+_LAYER_IN_NAME = re.compile(r" layer (-?\d{1,4})\b")
 _UNMARKED_CONTROLS = ("pixels", "random-vit")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BaseEntry:
-    """A method's score on a dataset or on a suite, and its rank among some others.
+    """A method's score and rank on a dataset or on a suite.
 
     Attributes:
         method: The name of the method.
-        kind: Whether it is a trained readout, or gives zero-shot or few-shot answers. Each kind is ranked apart.
+        kind: "trained", "zero-shot" or "few-shot". Each kind is ranked separately.
         score: Its score, which is rounded if the test is private.
         interval: The 95% confidence interval of the score.
-        seeds: The fewest seeds that any fold has.
-        repeats: The same, counting fits with identical predictions once.
+        seeds: The number of seeds in the fold that has the fewest.
+        repeats: The same number, counting fits with identical predictions only once.
         rank: The position by score, or None for an entry that is not ranked.
         rank_range: The best and the worst rank that the paired tests allow.
         beaten_by: The methods whose score is significantly higher.
+        is_private: Whether the score comes from a private test.
+        about: The submitter's metadata. It is not checked, so the properties below ignore values of the wrong type.
+        bootstrap: The sampling distribution of the score, for paired tests.
     """
 
     method: str
@@ -54,51 +57,60 @@ class BaseEntry:
 
     @property
     def encoder(self) -> str | None:
-        return _LAYER.sub("", self._stated_text("encoder")) or None
+        """Return the name of the encoder, if the submitter states one."""
+        return _LAYER_IN_NAME.sub("", self._stated_text("encoder")) or None
 
     @property
     def readout(self) -> str | None:
+        """Return the name of the readout, if the submitter states one."""
         return self._stated_text("readout") or None
 
     @property
     def layer(self) -> int | None:
-        in_name = _LAYER.search(self._stated_text("encoder"))
+        """Return the encoder layer that was read, if the submitter states one."""
+        in_name = _LAYER_IN_NAME.search(self._stated_text("encoder"))
         return int(in_name[1]) if in_name else self._stated_integer("layer")
 
     @property
     def has_chosen_layer(self) -> bool:
-        """Whether the submitter picked the layer, instead of leaving that to the readout."""
+        """Return whether the submitter picked the layer, instead of leaving that to the readout."""
         return self.method_without_layer != self.method
 
     @property
     def method_without_layer(self) -> str:
-        return _LAYER.sub("", self.method)
+        """Return the method's name without any "layer N"."""
+        return _LAYER_IN_NAME.sub("", self.method)
 
     @property
     def parameters(self) -> int | None:
+        """Return the number of the encoder's parameters, if the submitter states it."""
         count = self._stated_integer("parameters")
         return count if count is None or count >= 0 else None
 
     @property
     def description(self) -> str:
+        """Return the submitter's description of the method, as one line that may be empty."""
         return self._stated_text("description")
 
     @property
     def is_control(self) -> bool:
+        """Return whether the entry is a control, such as a method with no pretrained encoder."""
         return self.about.get("control") is True or self.encoder in _UNMARKED_CONTROLS
 
     @property
     def supervision(self) -> str:
-        """One of `SUPERVISIONS`, "other" or "not stated"."""
+        """Return the supervision that training used: one of `SUPERVISIONS`, "other" or "not stated"."""
         stated = " ".join(re.sub("[_-]", " ", str(self.about.get("supervision") or "")).casefold().split())
         return stated if stated in SUPERVISIONS else "other" if stated else "not stated"
 
     @property
     def has_few_repeats(self) -> bool:
-        return self.repeats < MIN_REPEATS and self.kind != "zero-shot"  # Nothing is trained or drawn there.
+        """Return whether there are too few repeats to estimate the variance between seeds."""
+        return self.repeats < MIN_REPEATS and self.kind != "zero-shot"  # Zero-shot has no training noise.
 
     @property
     def decimals(self) -> int:
+        """Return the number of decimals with which the entry's metrics are shown."""
         return PRIVATE_DECIMALS if self.is_private else DECIMALS
 
     def _stated_text(self, key: str) -> str:
@@ -112,29 +124,39 @@ class BaseEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry(BaseEntry):
-    """A method on one dataset. `file` and `sha256` are None for a submission that was given in memory."""
+    """A method's entry on one dataset.
+
+    Attributes:
+        result: All the metrics. For a private test, it has only the rounded overall ones.
+        file: The submission's path within its folder, or None if it was given in memory.
+        sha256: The checksum of that file, or None.
+        folds: The resampled score of each fold, from which a suite's interval is computed.
+        mistakes: A few test pairs that the method got wrong. It is empty for a private test.
+    """
 
     result: Result | NamedResult = field(repr=False)
     file: str | None
     sha256: str | None = field(repr=False)
     folds: list[FoldResamples] = field(repr=False)
-    """The score on each fold, from which a suite's interval is computed."""
     mistakes: list[Mistake] = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteEntry(BaseEntry):
-    """A method on a suite. Its `about` has what its entries on all the datasets agree on."""
+    """A method's entry on a suite. Its `about` has the metadata that is the same on all the datasets.
+
+    Attributes:
+        entries: The method's entry on each dataset, in the suite's order.
+    """
 
     entries: list[Entry] = field(repr=False)
-    """In the order of the suite's datasets."""
 
 
 def make_entry(submission: Submission, file: str | None = None, sha256: str | None = None) -> Entry:
-    """Score a submission. On a private test, keep only what may be published."""
+    """Score a submission and return its entry. For a private test, keep only what may be published."""
     scored, is_private = score_fits(submission), submission.dataset.manifest.is_private
     if is_private and submission.is_sample:
-        raise CompbenchError("a sample of a private test cannot be on a board: its score would give away labels.")
+        raise CompbenchError("a sample of a private test cannot be ranked, because its score would reveal labels.")
     result = _redacted(scored.result()) if is_private else scored.result()
     return Entry(
         method=result.method,
@@ -155,7 +177,8 @@ def make_entry(submission: Submission, file: str | None = None, sha256: str | No
 
 
 def round_private(value: float) -> float:
-    return round(value, PRIVATE_DECIMALS) + 0.0  # Adding 0 turns −0.0 into 0.0, whose sign would tell a little more.
+    """Round a metric of a private test to the precision that may be published."""
+    return round(value, PRIVATE_DECIMALS) + 0.0  # Adding 0 turns −0.0 into 0.0, so that the sign leaks nothing.
 
 
 def _redacted(result: Result | NamedResult) -> Result | NamedResult:

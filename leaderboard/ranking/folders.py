@@ -1,4 +1,4 @@
-"""Finding the submissions in a folder, and scoring many files at once."""
+"""Discovery of the submission files in a folder, and scoring of many files in parallel."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,17 +17,21 @@ EXPORT_NAME = "leaderboard"
 SWEEP_TABLE = "sweep.csv"  # `compbench run` writes it beside its submissions.
 FILES_PER_TASK = 4
 MAX_FILES_WITHOUT_WORKERS = 8  # Starting workers costs about as much as scoring this many.
-NOTES = (".md", ".html", ".log", ".pdf", ".png", ".svg", ".py", ".sh", ".toml", "readme", "readme.txt", "license")
+NOTE_ENDINGS = ".md", ".html", ".log", ".pdf", ".png", ".svg", ".py", ".sh", ".toml", "readme", "readme.txt", "license"
 
 
 class SubmissionFile(NamedTuple):
+    """A submission's file, and the name under which it is published.
+
+    The name is relative to the submissions folder, so that no local path is published.
+    """
+
     path: Path
     name: str
-    """The name that is published, which leaves out where the folder is on this machine."""
 
 
 def find_submissions(path: Path) -> list[SubmissionFile]:
-    """List one file, or every file below a folder except notes, hidden files, datasets and compbench's exports."""
+    """Return the file at `path`, or every file below that folder except notes, hidden files, datasets and exports."""
     if path.is_file():
         return [SubmissionFile(path, path.name)]
     if not path.is_dir():
@@ -39,7 +43,7 @@ def find_submissions(path: Path) -> list[SubmissionFile]:
 
 
 def score_files(files: Sequence[SubmissionFile], data: PathLike, key: PathLike | None) -> list[Entry]:
-    """Score the files. Any invalid file is an error, so that no entry can vanish from a board unnoticed."""
+    """Score the files, and raise an error that names every invalid one, so that no entry vanishes unnoticed."""
     if len(files) <= MAX_FILES_WITHOUT_WORKERS:
         outcomes = _score_batch(files, data, key)
     else:
@@ -49,12 +53,13 @@ def score_files(files: Sequence[SubmissionFile], data: PathLike, key: PathLike |
             for task in [pool.submit(_score_batch, batch, data, key) for batch in batches]:
                 outcomes += pool.result(task)
                 bar.update(len(outcomes) - bar.n)
-    if faults := [outcome for outcome in outcomes if isinstance(outcome, str)]:
-        raise CompbenchError("\n".join(faults))
+    if errors := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+        raise CompbenchError("\n".join(errors))
     return [outcome for outcome in outcomes if isinstance(outcome, Entry)]
 
 
 def _score_batch(files: Sequence[SubmissionFile], data: PathLike, key: PathLike | None) -> list[Entry | str]:
+    """Return an entry for each valid file, and an error message for each invalid one."""
     catalog = Catalog(data, key)
     outcomes: list[Entry | str] = []
     for path, name in files:
@@ -66,16 +71,17 @@ def _score_batch(files: Sequence[SubmissionFile], data: PathLike, key: PathLike 
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    """Follow symbolic links, but enter each folder once, as links can form a loop."""
+    """Yield the submission files below a folder. Symbolic links are followed, but no folder is entered twice."""
     visited.add(folder.resolve())
     is_site = (folder / "index.html").exists() and (folder / f"{EXPORT_NAME}.json").exists()
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name == SWEEP_TABLE:
             continue
+        is_export = is_site and path.stem.removesuffix("-suites") == EXPORT_NAME
         if path.is_dir():
             if path.resolve() not in visited and not _is_dataset(path):
                 yield from _walk(path, visited)
-        elif not (path.name.lower().endswith(NOTES) or (is_site and path.stem.removesuffix("-suites") == EXPORT_NAME)):
+        elif not (is_export or path.name.lower().endswith(NOTE_ENDINGS)):
             yield path
 
 

@@ -1,1 +1,1 @@
-"""The leaderboard's static site."""
+"""The leaderboard's static website, and the standalone reports that share its templates."""

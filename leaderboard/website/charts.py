@@ -1,4 +1,7 @@
-"""The leaderboard's charts. Every point has a label, and on a page the label links to the entry."""
+"""The leaderboard's charts.
+
+Every point has a label. On a page, the label links to the entry's own page.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -22,25 +25,30 @@ from compbench.leaderboard.website.drawing import (
 )
 from compbench.utils.errors import CompbenchError
 
-LABEL_LENGTH, LEGEND_LENGTH = 28, 56
-ROW_INCHES = 0.24
+LABEL_LENGTH, METHOD_LABEL_LENGTH, LEGEND_LENGTH = 28, 34, 56  # In characters.
+LABEL_SPACING = 0.065  # As a fraction of the chart's height.
+ROW_INCHES, PANEL_INCHES = 0.24, 3.2
 MAX_LAUNDERING_ROWS = 20
 MIN_LAUNDERING_GAP = 0.01
 SCORE_AXIS = "score, with 95% interval"
 
 Link = Callable[[BaseEntry], str]
+"""A function that returns the URL of an entry's page."""
 
 
 def layer_curves(entries: Sequence[BaseEntry]) -> dict[str, list[BaseEntry]]:
-    """Group entries that differ only in their layer, in layer order, keeping the groups that have several layers."""
-    found: defaultdict[tuple[bool, str], dict[int, BaseEntry]] = defaultdict(dict)
+    """Return the groups of entries that differ only in their layer, by name and in layer order.
+
+    A group with a single layer is left out.
+    """
+    by_name: defaultdict[tuple[bool, str], dict[int, BaseEntry]] = defaultdict(dict)
     for entry in entries:
         if entry.encoder and entry.layer is not None:
-            stated = " + ".join(filter(None, [entry.encoder, entry.readout]))
-            name = entry.method_without_layer if entry.has_chosen_layer else stated
-            # A readout that picks its own layers may read several, so its entry is no point on a sweep's curve.
-            found[entry.has_chosen_layer, name][entry.layer] = entry
-    curves = {name: curve for (_, name), curve in sorted(found.items()) if len(curve) > 1}
+            from_metadata = " + ".join(filter(None, [entry.encoder, entry.readout]))
+            name = entry.method_without_layer if entry.has_chosen_layer else from_metadata
+            # A readout that picks its own layers may read several, so its entry is kept off a layer sweep's curve.
+            by_name[entry.has_chosen_layer, name][entry.layer] = entry
+    curves = {name: curve for (_, name), curve in sorted(by_name.items()) if len(curve) > 1}
     return {name: [curve[layer] for layer in sorted(curve)] for name, curve in curves.items()}
 
 
@@ -51,7 +59,7 @@ def layer_panels(boards: Mapping[str, Sequence[BaseEntry]]) -> Figure:
     if not panels:
         raise CompbenchError("no encoder has complete results at several layers. Run it with `--layer all`.")
     names = sorted({name for curves in panels.values() for name in curves})
-    figure = NotebookFigure((WIDTH_INCHES + 3.2 * (len(panels) - 1), 3 + ROW_INCHES * len(names)))
+    figure = NotebookFigure((WIDTH_INCHES + PANEL_INCHES * (len(panels) - 1), 3 + ROW_INCHES * len(names)))
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     lines = {}
     for axes, (title, curves) in zip(all_axes, panels.items(), strict=True):
@@ -70,7 +78,10 @@ def layer_panels(boards: Mapping[str, Sequence[BaseEntry]]) -> Figure:
 
 @chart_style()
 def size_chart(suite: SuiteBoard, link: Link) -> Figure | None:
-    """Plot the encoders' scores against their sizes, with a line for each control. It takes two known sizes."""
+    """Plot the encoders' scores against their sizes, with a horizontal line for each control.
+
+    Returns None unless at least two encoders state their size.
+    """
     sizes = {entry.method: entry.parameters for entry in suite.encoders if entry.parameters}
     if len(sizes) < 2:
         return None
@@ -84,12 +95,12 @@ def size_chart(suite: SuiteBoard, link: Link) -> Figure | None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value / 1e6:,g}M"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid(visible=False)
-    for entry, height in zip(shown, _spread([entry.score / top for entry in shown]), strict=True):
+    for entry, height in zip(shown, _label_heights([entry.score / top for entry in shown]), strict=True):
         colour, x = (COLOURS["faint"], right) if entry.is_control else (SERIES[0], sizes[entry.method])
         if entry.is_control:
             axes.axhline(entry.score, color=colour, linestyle="--", linewidth=0.8)
         else:
-            axes.errorbar(x, entry.score, _errors([entry]), color=colour, marker="o", ms=5, linewidth=1)
+            axes.errorbar(x, entry.score, _error_bars([entry]), color=colour, marker="o", ms=5, linewidth=1)
         # The labels stand in a column on the right, where they cannot cover a point or each other.
         beside = axes.get_yaxis_transform()
         ends = np.log(x / left) / np.log(right / left), 1, 1.08
@@ -101,16 +112,18 @@ def size_chart(suite: SuiteBoard, link: Link) -> Figure | None:
 
 @chart_style()
 def dataset_chart(suite: SuiteBoard, link: Link) -> Figure | None:
-    """Plot each encoder's and control's scores on the suite's datasets side by side, if it has several."""
+    """Plot each encoder's and control's scores on the suite's datasets, or return None if it has only one."""
     if len(suite.boards) < 2:
         return None
     entries = [*suite.encoders, *suite.controls]
     figure, axes = _labelled_rows(entries, list(map(_label, entries)), link, len(suite.boards))
     for number, board in enumerate(suite.boards):
-        parts, (colour, marker) = [entry.entries[number] for entry in entries], series_style(number)
+        on_dataset, (colour, marker) = [entry.entries[number] for entry in entries], series_style(number)
         rows = np.arange(len(entries)) + 0.6 * (number + 0.5) / len(suite.boards) - 0.3
-        scores, label = [part.score for part in parts], shortened(board.dataset.name, LEGEND_LENGTH)
-        axes.errorbar(scores, rows, xerr=_errors(parts), fmt=marker, color=colour, ms=4, linewidth=1, label=label)
+        scores, label = [part.score for part in on_dataset], shortened(board.dataset.name, LEGEND_LENGTH)
+        axes.errorbar(
+            scores, rows, xerr=_error_bars(on_dataset), fmt=marker, color=colour, ms=4, linewidth=1, label=label
+        )
     axes.set_xlabel(SCORE_AXIS)
     figure.legend(loc="outside lower right")
     return figure
@@ -118,26 +131,31 @@ def dataset_chart(suite: SuiteBoard, link: Link) -> Figure | None:
 
 @chart_style()
 def laundering_chart(entries: Sequence[Entry], link: Link) -> Figure | None:
-    """Plot injective against many-to-one accuracy for the entries with the largest gaps, if any has one."""
+    """Plot injective and many-to-one accuracy for the entries with the largest laundering gaps.
+
+    Returns None if every gap is negligible.
+    """
     trained = [(entry, entry.result) for entry in entries if isinstance(entry.result, Result)]
     by_gap = sorted(trained, key=lambda each: -each[1].laundering_gap)[:MAX_LAUNDERING_ROWS]
     shown = [entry for entry, result in by_gap if result.laundering_gap >= MIN_LAUNDERING_GAP]
     results = [result for _, result in by_gap[: len(shown)]]
     if not shown:
         return None
-    figure, axes = _labelled_rows(shown, [shortened(entry.method, LABEL_LENGTH + 6) for entry in shown], link, 1)
-    injective, lenient = [result.injective for result in results], [result.many_to_one for result in results]
-    axes.hlines(range(len(shown)), injective, lenient, color=COLOURS["faint"], linewidth=1)
+    figure, axes = _labelled_rows(shown, [shortened(entry.method, METHOD_LABEL_LENGTH) for entry in shown], link, 1)
+    injective, many_to_one = [result.injective for result in results], [result.many_to_one for result in results]
+    axes.hlines(range(len(shown)), injective, many_to_one, color=COLOURS["faint"], linewidth=1)
     axes.plot(injective, range(len(shown)), "o", ms=5, clip_on=False, label="injective")
-    axes.plot(lenient, range(len(shown)), "D", ms=4, clip_on=False, label="many-to-one")
+    axes.plot(many_to_one, range(len(shown)), "D", ms=4, clip_on=False, label="many-to-one")
     axes.set_xlabel("accuracy on held-out cells")
     figure.legend(loc="outside lower right", ncols=2)
     return figure
 
 
-def _labelled_rows(entries: Sequence[BaseEntry], labels: Sequence[str], link: Link, series: int) -> tuple[Figure, Axes]:
-    """Start a chart that has a row for each entry, the first at the top, and runs from 0 to 1."""
-    figure = Figure((WIDTH_INCHES, 0.9 + 0.2 * series + len(entries) * max(ROW_INCHES, 0.1 * series)))
+def _labelled_rows(
+    entries: Sequence[BaseEntry], labels: Sequence[str], link: Link, n_series: int
+) -> tuple[Figure, Axes]:
+    """Create a chart with a labelled row for each entry, the first at the top, and an x axis from 0 to 1."""
+    figure = Figure((WIDTH_INCHES, 0.9 + 0.2 * n_series + len(entries) * max(ROW_INCHES, 0.1 * n_series)))
     axes = figure.subplots()
     axes.set(xlim=(0, 1), ylim=(len(entries) - 0.5, -0.5))
     axes.set_yticks(range(len(entries)), labels)
@@ -154,15 +172,17 @@ def _label(entry: BaseEntry) -> str:
     return shortened(entry.method if entry.is_control or not entry.encoder else entry.encoder, LABEL_LENGTH)
 
 
-def _errors(entries: Sequence[BaseEntry]) -> list[list[float]]:
+def _error_bars(entries: Sequence[BaseEntry]) -> list[list[float]]:
+    """Return the distances from the scores down to and up to the ends of their intervals."""
     return [[abs(entry.interval[end] - entry.score) for entry in entries] for end in (0, 1)]
 
 
-def _spread(heights: Sequence[float]) -> list[float]:
-    """Move falling heights between 0 and 1 apart until there is room for a line of text at each."""
-    gap = min(0.065, 1 / len(heights))
+def _label_heights(heights: Sequence[float]) -> list[float]:
+    """Spread descending heights between 0 and 1 apart, until there is room for a line of text at each."""
+    gap = min(LABEL_SPACING, 1 / len(heights))
     steps = gap * np.arange(len(heights))
-    # With the gaps taken out, the heights only have to keep falling. Averaging the two ways to force that centres them.
+    # Once the gaps are removed, the heights need only descend. Pushing labels down enforces that, and so does pushing
+    # them up. The mean of the two keeps each cluster of labels centred on its points.
     closed = np.array(heights) + steps
     falling = (np.minimum.accumulate(closed) + np.maximum.accumulate(closed[::-1])[::-1]) / 2
     return list(falling.clip(steps[-1], 1) - steps)

@@ -1,4 +1,4 @@
-"""The style that all charts share, and turning a matplotlib figure into SVG for a page."""
+"""The style that all charts share, and their conversion to inline SVG."""
 
 import io
 import re
@@ -13,7 +13,7 @@ from matplotlib.rcsetup import cycler
 
 WIDTH_INCHES = 4.8  # Narrow enough to be read on a phone.
 MARKERS = "osD^vP"
-# On a page each colour gives way to the CSS variable of this name, so that charts follow the dark theme.
+# On a page, each colour is replaced by the CSS variable of the same name, so that charts follow the dark theme.
 COLOURS = {
     "ink": "#1b1f24",
     "faint": "#59636e",
@@ -27,7 +27,7 @@ COLOURS = {
 }
 SERIES = [colour for name, colour in COLOURS.items() if name.startswith("series")]
 
-_VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
+_CSS_VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
 
 class NotebookFigure(Figure):
@@ -40,7 +40,7 @@ class NotebookFigure(Figure):
 
 @contextmanager
 def chart_style() -> Iterator[None]:
-    """Draw in our style, whatever the user's matplotlib settings are, and restore those afterwards."""
+    """Apply compbench's chart style, and restore the user's matplotlib settings afterwards."""
     with mpl.rc_context():
         mpl.rcdefaults()
         mpl.rcParams.update(
@@ -67,12 +67,12 @@ def chart_style() -> Iterator[None]:
 
 
 def series_style(number: int) -> tuple[str, str]:
-    """Return a colour and a marker, so that series can be told apart without seeing colour."""
+    """Return the colour and the marker of a series. Markers differ too, for readers who cannot tell colours apart."""
     return SERIES[number % len(SERIES)], MARKERS[(number + number // len(SERIES)) % len(MARKERS)]
 
 
 def shortened(name: str, length: int) -> str:
-    """Drop a Hub name's owner, and then the middle of a name that is still too long for a chart."""
+    """Shorten a name for a chart: drop a Hub name's owner, and cut out the middle if it is still too long."""
     name = re.sub(r"^[\w.:-]+/(?=.)", "", name)
     return name if len(name) <= length else f"{name[: length // 2]}…{name[length // 2 + 1 - length :]}"
 
@@ -96,6 +96,6 @@ def inline_svg(figure: Figure, label: str) -> str:
         if element.tag == "g":
             element.attrib.pop("id", None)
         if style := element.get("style"):
-            element.set("style", re.sub("#[0-9a-f]{6}", lambda found: _VARIABLES.get(found[0], found[0]), style))
+            element.set("style", re.sub("#[0-9a-f]{6}", lambda match: _CSS_VARIABLES.get(match[0], match[0]), style))
     root.attrib = {"viewBox": root.attrib["viewBox"], "role": "group", "aria-label": label}
     return ElementTree.tostring(root, encoding="unicode")

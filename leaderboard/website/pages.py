@@ -1,4 +1,7 @@
-"""Filling in the templates. Each page holds its own style, script and images, and loads nothing."""
+"""Rendering of the Jinja templates.
+
+A page embeds its own style, script and images, so it makes no network request.
+"""
 
 import base64
 import hashlib
@@ -26,11 +29,12 @@ ENTRY_PAGE = re.compile(r"entry-[0-9a-f]{16}\.html")
 
 
 def render_page(name: str, **values: object) -> str:
+    """Return the HTML of the template `<name>.html.jinja`, filled in with `values`."""
     return _environment().get_template(f"{name}.html.jinja").render(values)
 
 
 def page_of(entry: BaseEntry) -> str:
-    """Return the path of an entry's page within the site. A method on a suite leads to its first dataset's page."""
+    """Return the path of an entry's page within the site. For an entry on a suite, it is its first dataset's page."""
     if isinstance(entry, SuiteEntry):
         entry = entry.entries[0]
     assert isinstance(entry, Entry)
@@ -51,8 +55,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "breakable": _breakable,
-        "figure": _figure,
         "interval": format_interval,
+        "number": _number,
         "page": page_of,
         "svg": inline_svg,
         "text": _text,
@@ -80,9 +84,10 @@ def _breakable(name: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[/_])", name))
 
 
-def _figure(value: float, decimals: int = DECIMALS) -> str:
+def _number(value: float, decimals: int = DECIMALS) -> str:
     return f"{value:z.{decimals}f}"
 
 
 def _text(value: object) -> str:
+    """Return a string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

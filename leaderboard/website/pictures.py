@@ -1,4 +1,4 @@
-"""Images for the pages, as data URLs: examples of the task, and the pairs that a submission got wrong."""
+"""Thumbnails of image pairs, encoded as data URLs for embedding in a page."""
 
 import base64
 from typing import NamedTuple
@@ -17,18 +17,27 @@ EXAMPLES_PER_DATASET = 4
 
 
 class PairPicture(NamedTuple):
+    """An image pair, ready to show on a page.
+
+    Attributes:
+        id: The pair's id.
+        cell: The name of the pair's cell.
+        source: The source image, as a data URL.
+        edited: The edited image, as a data URL.
+        nuisance: A description of what else changed, such as a distractor object or the camera.
+        credit: The attribution that must be shown with a photograph. It is empty for a rendered image.
+    """
+
     id: str
     cell: str
     source: str
     edited: str
     nuisance: str
-    """What else changed, such as a distractor object or the camera."""
     credit: str
-    """Whose photograph it is, which must be shown with it. It is empty for a rendered image."""
 
 
 def publishable_pairs(dataset: Dataset, split: Split) -> Pairs | None:
-    """Return a split's pairs, unless their licences forbid publishing edits or this copy has only the labels."""
+    """Return a split's pairs, or None if their licences forbid publishing edits or this copy has no images."""
     if dataset.manifest.recipe["source"].get("licenses") == "all":
         return None
     try:
@@ -38,25 +47,27 @@ def publishable_pairs(dataset: Dataset, split: Split) -> Pairs | None:
 
 
 def example_pairs(dataset: Dataset) -> list[PairPicture]:
-    """Pick training pairs along the grid's diagonal, so that both the support and the operation vary."""
+    """Return a few training pairs from the grid's diagonal, so that both the support and the operation vary."""
     if (train := publishable_pairs(dataset, "train")) is None:
         return []
-    supports, operations = dataset.grid.shape
+    n_supports, n_operations = dataset.grid.shape
     pictures = []
-    for step in range(min(EXAMPLES_PER_DATASET, max(supports, operations))):
-        pairs = train.select(train.cells == step % supports * operations + step % operations)
-        # Datasets that share their scenes then show the same ones.
+    for step in range(min(EXAMPLES_PER_DATASET, max(n_supports, n_operations))):
+        pairs = train.select(train.cells == step % n_supports * n_operations + step % n_operations)
+        # Choosing by scene makes datasets that share their scenes show the same ones.
         position = int(pairs.scenes.argsort()[step % len(pairs)])
         pictures.append(picture_of(pairs, position, dataset.grid.cells[pairs.cells[position]]))
     return pictures
 
 
 def picture_of(pairs: Pairs, position: int, cell: str) -> PairPicture:
+    """Return the thumbnails and the caption of the pair at `position`."""
     pair, nuisance = pairs[position], describe_nuisance(pairs.metadata(position))
     return PairPicture(pair.id, cell, data_url(pair.source), data_url(pair.edited), nuisance, pairs.credit(position))
 
 
 def data_url(image: Image) -> str:
+    """Return an RGB image as a JPEG thumbnail in a data URL."""
     small = cv2.resize(image, (PICTURE_PX, PICTURE_PX), interpolation=cv2.INTER_AREA)
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"

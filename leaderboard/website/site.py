@@ -1,4 +1,4 @@
-"""Writing the leaderboard's static site, and one submission's report."""
+"""Writing of the leaderboard's static site, and of a single submission's report."""
 
 import tomllib
 from collections import defaultdict
@@ -20,11 +20,12 @@ from compbench.utils.files import PathLike
 from compbench.utils.stamps import check_page, write_page
 
 INDEX_PAGE, METHODS_PAGE = "index.html", "methods.html"
-REPORT_MISTAKES, REPORT_MISTAKES_PER_FOLD = 24, 6
+REPORT_MISTAKES_PER_FOLD = 6
+ZERO_SHOT_REPORT_MISTAKES = 24  # Zero-shot answers have no folds.
 
 
 def check_site(out: PathLike, overwrite: bool) -> None:
-    """Refuse a folder in which `write_site` would destroy a file that compbench did not write, or that was edited."""
+    """Raise an error if `write_site` would replace a file that compbench did not write, or that was edited since."""
     check_page(Path(out, INDEX_PAGE), overwrite, list(EXPORTS))
     for page in _other_pages(Path(out)):
         check_page(page, overwrite)
@@ -33,13 +34,25 @@ def check_site(out: PathLike, overwrite: bool) -> None:
 def write_site(
     leaderboard: Leaderboard, out: PathLike = "site", *, docs: str | None = None, overwrite: bool = False
 ) -> Path:
-    """Write the leaderboard as a static site with its exports, and return the path of `index.html`.
+    """Write a leaderboard as a static website, with exports as CSV, JSON, Markdown and LaTeX.
+
+    Writing to the same folder again updates the site, and deletes the pages of entries that are gone.
 
     Args:
         leaderboard: The result of `rank`.
-        out: The folder of the site.
-        docs: The address of compbench's `docs` folder, absolute or relative to the site, for the pages to link to.
-        overwrite: Replace files even if compbench did not write them, or they were edited since.
+        out: The folder to write the site in.
+        docs: The URL of the root of the built docs site, absolute or relative to `out`. If given, the pages link to it.
+        overwrite: Whether to replace files that compbench did not write, or that were edited since.
+
+    Returns:
+        The path of `index.html`.
+
+    Raises:
+        CompbenchError: If such a file is in the way and `overwrite` is false.
+
+    Example:
+        >>> compbench.write_site(compbench.rank("submissions"), "site").as_posix()
+        'site/index.html'
     """
     out = Path(out)
     check_site(out, overwrite)
@@ -56,25 +69,32 @@ def write_site(
 def write_report(
     submission: Submission | PathLike, path: PathLike, data: PathLike = "data", *, overwrite: bool = False
 ) -> Path:
-    """Write one submission's page, with pairs that it got wrong. It shows test labels even if they are private.
+    """Write a standalone HTML report on one submission, with its metrics and test pairs that it got wrong.
+
+    The report shows test labels, so do not publish one for a private test.
 
     Args:
-        submission: A submission, or its file.
-        path: Where the page goes.
-        data: The folder that holds the dataset of a file.
-        overwrite: Replace the file at `path` even if compbench did not write it, or it was edited since.
+        submission: A submission, or the path of its file.
+        path: The HTML file to write.
+        data: The folder in which to find the dataset, if `submission` is a path.
+        overwrite: Whether to replace a file that compbench did not write, or that was edited since.
+
+    Returns:
+        The path of the report.
+
+    Example:
+        >>> compbench.write_report("preds.json", "report.html").name
+        'report.html'
     """
     check_page(Path(path), overwrite)
     scored = score_fits(as_submission(submission, data))
-    dataset = scored.submission.dataset
+    dataset, kind = scored.submission.dataset, scored.submission.kind
     page = render_page(
-        _entry_template(scored.submission.kind),
+        _entry_template(kind),
         entry=None,
         result=scored.result(),
         is_private=dataset.manifest.is_private,
-        mistakes=find_mistakes(
-            scored, REPORT_MISTAKES if scored.submission.kind == "zero-shot" else REPORT_MISTAKES_PER_FOLD
-        ),
+        mistakes=find_mistakes(scored, ZERO_SHOT_REPORT_MISTAKES if kind == "zero-shot" else REPORT_MISTAKES_PER_FOLD),
         test=dataset.pairs("test"),
     )
     return write_page(Path(path), page, overwrite)
@@ -91,7 +111,7 @@ def _top_pages(leaderboard: Leaderboard, docs: str | None) -> dict[str, str]:
     values = {
         "leaderboard": leaderboard,
         "encoder_suites": encoder_suites,
-        "boards_by_suite": one_for_each_dataset.values(),
+        "example_boards": one_for_each_dataset.values(),
         "pages": pages,
         "docs": docs and docs.rstrip("/"),
         "glossary": _glossary(leaderboard),
@@ -101,6 +121,7 @@ def _top_pages(leaderboard: Leaderboard, docs: str | None) -> dict[str, str]:
 
 
 def _entry_pages(leaderboard: Leaderboard) -> Iterator[tuple[str, str]]:
+    """Yield the path and the HTML of each entry's page."""
     by_method: defaultdict[str, list[tuple[str, Entry]]] = defaultdict(list)
     for board in leaderboard.boards:
         for entry in board.ranked + board.incomplete:
@@ -120,15 +141,15 @@ def _entry_template(kind: Kind) -> str:
 
 
 def _glossary(leaderboard: Leaderboard) -> dict[str, str]:
-    """Explain the built-in readouts and encoders that are on the boards, and the controls that describe themselves."""
-    known = tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
+    """Return descriptions of the built-in readouts and encoders on the boards, and of controls that state one."""
+    definitions = tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
     entries = [entry for board in leaderboard.boards for entry in board.ranked + board.incomplete]
     used = {"readouts": {entry.readout for entry in entries}, "encoders": {entry.encoder for entry in entries}}
-    built_in = {name: meaning for kind in used for name, meaning in known[kind].items() if name in used[kind]}
-    stated = {entry.method: entry.description for entry in entries if entry.is_control and entry.description}
-    return built_in | {name: meaning for name, meaning in stated.items() if name not in built_in}
+    built_in = {name: meaning for kind in used for name, meaning in definitions[kind].items() if name in used[kind]}
+    described = {entry.method: entry.description for entry in entries if entry.is_control and entry.description}
+    return built_in | {name: meaning for name, meaning in described.items() if name not in built_in}
 
 
 def _other_pages(out: Path) -> list[Path]:
-    """List the pages besides `index.html` that an earlier site may have left in the folder."""
+    """Return the pages besides `index.html` that an earlier site has left in the folder."""
     return [*out.glob(METHODS_PAGE), *(path for path in out.glob("entries/*") if ENTRY_PAGE.fullmatch(path.name))]

@@ -123,7 +123,12 @@ def test_with_no_suite_there_is_no_overall_table(page, site):
 
 def test_links_lead_to_the_paper_the_docs_and_files_that_exist(page, site):
     assert page.get_by_role("link", name="Paper").get_attribute("href") == "https://arxiv.org/abs/2608.06174"
-    assert page.get_by_role("link", name="the steps").get_attribute("href") == "../docs/leaderboard.md#submitting"
+    docs = [page.get_by_role("link", name=name).get_attribute("href") for name in ("Docs", "the steps", "the format")]
+    assert docs == [
+        "../docs/index.html",
+        "../docs/how-to/leaderboard.html#submitting",
+        "../docs/reference/submissions.html",
+    ]
     assert "compbench run both" in page.inner_text("#submit")
     assert "2608.06174" in page.inner_text("#cite pre")
     targets = page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
@@ -204,15 +209,15 @@ def test_entry_pages_and_reports_show_real_mistakes_and_define_each_metric(is_re
     mistakes = page.locator(".mistakes figure").all()
     assert len(mistakes) == count
     for mistake in mistakes[:: count // 8]:
-        truth = dataset.grid.cells[
+        label = dataset.grid.cells[
             dataset.test_labels.cells[dataset.test_positions[mistake.locator("code").inner_text()]]
         ]
-        assert mistake.locator(".truth").inner_text() == truth != mistake.locator(".prediction").inner_text()
-        assert not truth.endswith("pattern")
+        assert mistake.locator(".label").inner_text() == label != mistake.locator(".prediction").inner_text()
+        assert not label.endswith("pattern")
     assert page.locator(".map.large b").all_inner_texts() == ["0.000", "0.000", "1.000"] * 3
-    assert page.locator(".figures dd p").count() == page.locator(".figures dt").count() == len(METRICS)
+    assert page.locator(".metrics dd p").count() == page.locator(".metrics dt").count() == len(METRICS)
     by_fold = [float(text) for text in page.locator("#folds td:first-of-type").all_inner_texts()]
-    assert float(page.locator(".figures b").first.inner_text()) == pytest.approx(sum(by_fold) / 9, abs=1e-3)
+    assert float(page.locator(".metrics b").first.inner_text()) == pytest.approx(sum(by_fold) / 9, abs=1e-3)
 
 
 @pytest.mark.parametrize("path", ["index.html", "methods.html", "report.html"])

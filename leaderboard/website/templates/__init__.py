@@ -1,1 +1,1 @@
-"""The site's templates and style."""
+"""The site's Jinja templates, style sheet, script and glossary."""

@@ -1,4 +1,4 @@
-// The view (search, filters and sorting) lives in the address, so it survives reloading, going back and sharing.
+// The view (search, filters and sorting) is kept in the URL, so it survives reloading, going back and sharing.
 const form = document.querySelector(".filters");
 const tables = [...document.querySelectorAll(".ranking")].map((element) => ({
   element,
@@ -61,21 +61,21 @@ function sort({ element, rows }, order) {
   element.tBodies[0].append(...sorted);
 }
 
-function remember(changes) {
-  const address = new URL(location);
+function saveView(changes) {
+  const url = new URL(location);
   for (const [name, value] of Object.entries(changes)) {
-    if (value) address.searchParams.set(name, value);
-    else address.searchParams.delete(name);
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
   }
-  history.replaceState(null, "", address);
+  history.replaceState(null, "", url);
   show();
 }
 
-function restore() {
+function restoreView() {
   const view = new URLSearchParams(location.search);
   for (const field of form.querySelectorAll("[name]")) {
     field.value = view.get(field.name) ?? "";
-    if (field.selectedIndex < 0) field.value = ""; // The address names an option that this board lacks.
+    if (field.selectedIndex < 0) field.value = ""; // The URL names an option that this board lacks.
   }
   show();
 }
@@ -86,7 +86,7 @@ if (form) {
     select.parentElement.hidden = values.size < 2;
     select.append(...[...values].filter(Boolean).sort().map((value) => new Option(value, value)));
   }
-  form.addEventListener("input", () => remember(Object.fromEntries(new FormData(form))));
+  form.addEventListener("input", () => saveView(Object.fromEntries(new FormData(form))));
   form.addEventListener("submit", (event) => event.preventDefault());
   form.hidden = false;
   for (const button of document.querySelectorAll(".ranking thead button")) {
@@ -94,12 +94,12 @@ if (form) {
       const heading = button.parentElement;
       const current = heading.getAttribute("aria-sort");
       const descending = current ? current === "ascending" : heading.matches(".number, .score");
-      remember({ [heading.closest("table").id]: (descending ? "-" : "") + heading.textContent });
+      saveView({ [heading.closest("table").id]: (descending ? "-" : "") + heading.textContent });
     });
   }
-  restore();
-  addEventListener("pageshow", restore);
-  addEventListener("popstate", restore);
+  restoreView();
+  addEventListener("pageshow", restoreView);
+  addEventListener("popstate", restoreView);
 }
 
 for (const region of document.querySelectorAll(".scroll")) {
