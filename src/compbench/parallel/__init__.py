@@ -1,1 +1,1 @@
-"""Running tasks in local processes or on a Dask cluster."""
+"""Pools of workers that run tasks in local processes or on a Dask cluster."""

@@ -1,4 +1,4 @@
-"""Running tasks on a Dask cluster."""
+"""A pool of workers on a Dask cluster."""
 
 import logging
 import pickle
@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def cluster_workers(address: str, shared_folders: Sequence[Path], check: Callable[[], object]) -> Iterator[Workers]:
-    """Connect to a Dask scheduler, which runs a task again if its worker dies. See `Executor.start`."""
+    """Connect to a Dask scheduler for the duration of a `with` block.
+
+    Dask runs a task again if its worker dies. `Executor.start` describes the arguments.
+    """
     with optional_imports():
         import distributed
 
@@ -36,18 +39,18 @@ def cluster_workers(address: str, shared_folders: Sequence[Path], check: Callabl
             logger.info("Waiting for a worker to join %s.", address)
         for folder in shared_folders:
             folder.mkdir(parents=True, exist_ok=True)
-        # Functions travel as bytes, so that the scheduler needs no plugin and no torch.
+        # Functions are sent as pickled bytes, so that the scheduler needs no plugin and no torch.
         requirements = __version__, [folder.absolute() for folder in shared_folders], cloudpickle.dumps(check)
         executor = client.get_executor(pure=False)
 
-        def start(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        def enqueue(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
             task: Future[Any] = executor.submit(_run, requirements, cloudpickle.dumps((function, arguments)))
             return task
 
         crash_errors = distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError
         queue_length = max(MIN_CLUSTER_QUEUE, TASKS_AHEAD_PER_WORKER * sum(client.nthreads().values()))
         # There is no time limit, as workers may be waiting in a batch queue.
-        workers = Workers(start, queue_length, None, crash_errors)
+        workers = Workers(enqueue, queue_length, None, crash_errors)
         try:
             workers.result(executor.submit(_check_worker, *requirements))
             client.run(_check_worker, *requirements)
@@ -59,7 +62,7 @@ def cluster_workers(address: str, shared_folders: Sequence[Path], check: Callabl
 
 
 def _run(requirements: tuple[str, list[Path], bytes], task: bytes) -> Any:
-    """Check the worker, which may have joined late, and then run the task."""
+    """Run a pickled task, after checking the worker, which may have joined since the first check."""
     _check_worker(*requirements)
     function, arguments = pickle.loads(task)
     return function(*arguments)
@@ -67,8 +70,10 @@ def _run(requirements: tuple[str, list[Path], bytes], task: bytes) -> Any:
 
 def _check_worker(version: str, shared_folders: list[Path], check: bytes) -> None:
     if version != __version__:
-        raise CompbenchError(f"a Dask worker has compbench {__version__}, not {version}. Install one version on all.")
+        raise CompbenchError(
+            f"a Dask worker has compbench {__version__}, not {version}. Install the same version on every worker."
+        )
     for folder in shared_folders:
         if not folder.is_dir():
-            raise CompbenchError(f"a Dask worker cannot see {folder}. Put it on a disk that all of them share.")
+            raise CompbenchError(f"a Dask worker cannot see {folder}. Put it on a disk that all workers share.")
     pickle.loads(check)()

@@ -1,4 +1,4 @@
-"""The choice of where a command's tasks run: in local processes or on a Dask cluster."""
+"""The choice between local processes and a Dask cluster."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -12,12 +12,17 @@ from compbench.utils.errors import CompbenchError
 
 @dataclass(frozen=True)
 class Executor:
-    """Where tasks run. Nothing is started or connected before `start`.
+    """An executor says where tasks run: in local processes or on a Dask cluster.
+
+    Creating one starts no process and opens no connection.
 
     Attributes:
         workers: The number of local processes. The default is one for each GPU in `gpus`, or else one for each core.
         scheduler: The address of a Dask scheduler, to use in place of local processes.
-        gpus: CUDA device indices, dealt to the local workers in turn. A worker sees only its own, as `cuda:0`.
+        gpus: CUDA device indices, assigned to the local workers in turn. A worker sees only its own, as `cuda:0`.
+
+    Raises:
+        CompbenchError: If `scheduler` is given together with `workers` or `gpus`.
     """
 
     workers: int | None = None
@@ -26,19 +31,27 @@ class Executor:
 
     def __post_init__(self) -> None:
         if self.scheduler and self.workers:
-            raise CompbenchError("--workers counts local processes, and a cluster has its own. Give only one of them.")
+            raise CompbenchError(
+                "--workers sets the number of local processes, so it cannot be combined with --scheduler."
+            )
         if self.scheduler and self.gpus:
-            raise CompbenchError("a cluster's workers use their own GPUs. Give either devices or --scheduler.")
+            raise CompbenchError(
+                "a cluster's workers use their own GPUs. Give either --device or --scheduler, not both."
+            )
 
     def start(
         self, shared_folders: Sequence[Path] = (), check: Callable[[], object] = lambda: None, long_tasks: bool = False
     ) -> AbstractContextManager[Workers]:
-        """Start or connect to the workers, for the length of a `with` block.
+        """Start the local workers, or connect to the cluster, for the duration of a `with` block.
 
         Args:
             shared_folders: Folders that every worker of a cluster must see. They are created if they are missing.
-            check: Runs on a cluster's worker before each task, and raises `CompbenchError` if the worker is unfit.
-            long_tasks: Share all cores among local workers and set no time limit, as encoding and training need.
+            check: A function that a cluster's worker calls before each task. It raises `CompbenchError` if the worker
+                cannot run the tasks.
+            long_tasks: Whether local workers share all cores and have no time limit, as encoding and training need.
+
+        Returns:
+            A context manager that gives the pool of workers.
         """
         if self.scheduler:
             return cluster_workers(self.scheduler, shared_folders, check)

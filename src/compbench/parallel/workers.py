@@ -1,4 +1,4 @@
-"""A pool of workers that run tasks, and its implementation with local processes."""
+"""The interface of a pool of workers, and its implementation with local processes."""
 
 import os
 import queue
@@ -17,37 +17,43 @@ from compbench.utils.errors import CompbenchError
 
 STALL_SECONDS = 600.0
 TASKS_AHEAD_PER_WORKER = 3
-GO_ON = "Run the same command again to go on from where it stopped."
+GO_ON = "Run the same command again to resume."
 
+_PARENT_POLL_SECONDS = 0.2
 _THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
-# Otherwise glibc hands each image's buffers back to the system, and takes page faults on the next image.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+# Without these, glibc returns each image's buffers to the system, and takes page faults on the next image.
+_MALLOC_SETTINGS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Local processes or a Dask cluster. Tasks are standard futures, so `as_completed` works on them.
+    """A running pool of workers, which are local processes or those of a Dask cluster.
+
+    Tasks are standard futures, so `concurrent.futures.as_completed` works on them.
 
     Attributes:
-        start: Submits a function and its arguments.
+        enqueue: The pool's own function for submitting a task, which `submit` calls.
         queue_length: The number of submitted tasks that keeps all workers busy.
-        timeout: Seconds to wait for a result before the worker counts as hung, or None for no limit.
+        timeout: The seconds to wait for a result before the worker counts as hung, or None for no limit.
         crash_errors: The exceptions that mean that a task's worker died.
     """
 
-    start: Callable[..., Future[Any]]
+    enqueue: Callable[..., Future[Any]]
     queue_length: int
     timeout: float | None
     crash_errors: tuple[type[BaseException], ...]
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Queue `function(*arguments)` for the next free worker."""
-        return self.start(function, *arguments)
+        return self.enqueue(function, *arguments)
 
     def result(self, task: Future[T]) -> T:
-        """Wait for a task and return its result. A crash or a hang is a `CompbenchError`; other tasks go on."""
+        """Wait for a task and return its result.
+
+        If its worker crashes or hangs, this raises `CompbenchError`. Other tasks keep running.
+        """
         try:
             return task.result(self.timeout)
         except self.crash_errors:
@@ -59,37 +65,40 @@ class Workers:
 
 
 @contextmanager
-def local_workers(count: int | None, *, gpus: Sequence[int] = (), long_tasks: bool = False) -> Iterator[Workers]:
-    """Start worker processes on this machine, and kill them when the block ends.
+def local_workers(n_workers: int | None, *, gpus: Sequence[int] = (), long_tasks: bool = False) -> Iterator[Workers]:
+    """Start worker processes on this machine, and kill them when the `with` block ends.
 
     Args:
-        count: The number of processes. The default is one for each GPU in `gpus`, or else one for each core.
-        gpus: CUDA device indices, dealt to the workers in turn. A worker sees only its own, as `cuda:0`.
-        long_tasks: Share all cores among the workers and set no time limit, as encoding and training need.
-            Otherwise a worker has one thread, and counts as hung after ten minutes without a result.
+        n_workers: The number of processes. The default is one for each GPU in `gpus`, or else one for each core.
+        gpus: CUDA device indices, assigned to the workers in turn. A worker sees only its own, as `cuda:0`.
+        long_tasks: Whether the workers share all cores and have no time limit, as encoding and training need.
+            Otherwise a worker has one thread, and counts as hung after `STALL_SECONDS` without a result.
     """
-    if count is not None and count < 1:
-        raise CompbenchError(f"the number of workers must be at least 1, not {count}.")
-    count = count or len(gpus) or loky.cpu_count()
-    threads = max(1, loky.cpu_count() // count) if long_tasks else 1
-    environments = [dict.fromkeys(_THREAD_VARIABLES, str(threads)) | _KEEP_FREED_MEMORY for _ in range(count)]
-    for number, environment in enumerate(environments if gpus else ()):
-        environment["CUDA_VISIBLE_DEVICES"] = _cuda_device(gpus[number % len(gpus)])
+    if n_workers is not None and n_workers < 1:
+        raise CompbenchError(f"the number of workers must be at least 1, not {n_workers}.")
+    n_workers = n_workers or len(gpus) or loky.cpu_count()
+    n_threads = max(1, loky.cpu_count() // n_workers) if long_tasks else 1
+    environments = [dict.fromkeys(_THREAD_VARIABLES, str(n_threads)) | _MALLOC_SETTINGS for _ in range(n_workers)]
+    for worker, environment in enumerate(environments if gpus else ()):
+        environment["CUDA_VISIBLE_DEVICES"] = _cuda_device(gpus[worker % len(gpus)])
     pool = _ProcessPool(environments)
     timeout = None if long_tasks else STALL_SECONDS
     try:
-        yield Workers(pool.submit, TASKS_AHEAD_PER_WORKER * count, timeout, (BrokenExecutor,))
+        yield Workers(pool.submit, TASKS_AHEAD_PER_WORKER * n_workers, timeout, (BrokenExecutor,))
     finally:
         pool.close()
 
 
 def _cuda_device(index: int) -> str:
-    """Translate a device index of this process, which a scheduler such as Slurm may have limited to some GPUs."""
+    """Return the `CUDA_VISIBLE_DEVICES` value that selects this process's device `index`.
+
+    The two differ when a scheduler such as Slurm has limited this process to some of the GPUs.
+    """
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return str(index)
     devices = [device.strip() for device in visible.split(",") if device.strip()]
     if not 0 <= index < len(devices):
-        raise CompbenchError(f"there is no GPU {index}: CUDA_VISIBLE_DEVICES lists {len(devices)}.")
+        raise CompbenchError(f"there is no GPU {index}: CUDA_VISIBLE_DEVICES lists only {len(devices)}.")
     return devices[index]
 
 
@@ -105,13 +114,15 @@ class _ProcessPool:
         self._processes = [_new_process(environment) for environment in environments]
         self._dispatcher = ThreadPoolExecutor(len(environments))
         self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for number in range(len(environments)):
-            self._idle.put(number)
+        for worker in range(len(environments)):
+            self._idle.put(worker)
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Queue `function(*arguments)` for the next idle process."""
         return self._dispatcher.submit(self._run, function, *arguments)
 
     def close(self) -> None:
+        """Cancel the queued tasks and kill the processes."""
         self._dispatcher.shutdown(wait=False, cancel_futures=True)
         for process in self._processes:
             process.shutdown(kill_workers=True)
@@ -122,30 +133,30 @@ class _ProcessPool:
                 thread.join(timeout=1)  # It never ends if it was sending a large task to a killed worker.
 
     def _run(self, function: Callable[..., T], *arguments: Any) -> T:
-        number = self._idle.get()
+        worker = self._idle.get()
         try:
-            task: Future[T] = self._processes[number].submit(function, *arguments)
+            task: Future[T] = self._processes[worker].submit(function, *arguments)
             return task.result()
         except BrokenExecutor:
-            self._processes[number] = _new_process(self._environments[number])
+            self._processes[worker] = _new_process(self._environments[worker])
             raise
         finally:
-            self._idle.put(number)
+            self._idle.put(worker)
 
 
 def _new_process(environment: Mapping[str, str]) -> loky.ProcessPoolExecutor:
-    """The process itself starts with its first task."""
-    return loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(os.getpid(),), env=environment)
+    """Return an executor with a single process, which starts with its first task."""
+    return loky.ProcessPoolExecutor(1, initializer=_exit_with_parent, initargs=(os.getpid(),), env=environment)
 
 
-def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and exit if it is killed."""
+def _exit_with_parent(parent: int) -> None:
+    """Make this worker ignore Ctrl-C, which the parent handles, and exit if the parent is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(_PARENT_POLL_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":  # Elsewhere a launcher may stand between the two.
+    if os.name == "posix":  # On Windows, the direct parent may be a launcher.
         threading.Thread(target=watch, daemon=True).start()

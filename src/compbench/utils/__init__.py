@@ -1,1 +1,1 @@
-"""Helpers that know nothing about the benchmark: errors, files, text and progress bars."""
+"""Helpers that know nothing about the benchmark: errors, files, formatting, plugins and progress bars."""

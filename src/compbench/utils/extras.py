@@ -1,11 +1,11 @@
-"""Saying what to install when an optional part is missing."""
+"""Errors that tell the user which extra to install when an optional dependency is missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from compbench.utils.errors import CompbenchError
 
-_EXTRA_OF = {
+_EXTRA_BY_MODULE = {
     **dict.fromkeys(("safetensors", "torch", "transformers"), "baselines"),
     **dict.fromkeys(("dask", "distributed"), "distributed"),
     "open_clip": "open-clip",
@@ -15,11 +15,11 @@ _EXTRA_OF = {
 
 @contextmanager
 def optional_imports() -> Iterator[None]:
+    """Turn a failed import of an optional dependency into a `CompbenchError` with the install command."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRA_OF:
+        if error.name not in _EXTRA_BY_MODULE:
             raise
-        raise CompbenchError(
-            f'this needs {error.name}. In your clone of compbench, run: pip install ".[{_EXTRA_OF[error.name]}]"'
-        ) from None
+        command = f'pip install ".[{_EXTRA_BY_MODULE[error.name]}]"'
+        raise CompbenchError(f"this needs {error.name}. In your clone of compbench, run: {command}") from None

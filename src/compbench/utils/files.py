@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, checksums, and the cache folder."""
+"""Output checks, atomic writes, checksums and the location of the cache."""
 
 import errno
 import hashlib
@@ -15,18 +15,20 @@ from compbench.utils.errors import CompbenchError
 
 PathLike = str | os.PathLike[str]
 
-NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # A full disk, a full quota, or a file size limit.
 
 _TEXT_SUFFIXES = ".csv", ".json", ".md"
 
 
 def check_output(path: Path, overwrite: bool, is_replaceable: Callable[[Path], bool] = lambda _: False) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that would destroy a user's file.
+    """Raise an error if an output cannot be written, or if writing it would destroy a user's file.
+
+    Call this before the work starts, so that no work is lost.
 
     Args:
         path: The file that a command is about to write.
         overwrite: Whether the user has allowed an existing file to be replaced.
-        is_replaceable: Tells whether an existing file is one that the command could simply make again.
+        is_replaceable: Returns whether an existing file is one that the command could simply make again.
     """
     if path.is_dir():
         raise CompbenchError(f"{path} is a folder. Give the name of a file.")
@@ -39,7 +41,7 @@ def check_output(path: Path, overwrite: bool, is_replaceable: Callable[[Path], b
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary path that becomes `path` only if the block finishes."""
+    """Yield a temporary path, and rename it to `path` atomically if the block finishes without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -50,28 +52,32 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_temporaries(folder: Path) -> None:
+    """Delete the temporary files that interrupted atomic writes left anywhere under `folder`."""
     for temporary in folder.rglob(".*.tmp"):
         temporary.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
+    """Write a file atomically, so that a reader never sees part of it. Text is encoded as UTF-8."""
     with replacing(path) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def pretty_json(value: object) -> bytes:
+    """Encode a value as indented JSON that ends in a newline."""
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
 def checksum(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_checked(path: Path, sha256: str | None) -> bytes | None:
-    """Return a small file's content if it has this checksum, and None if it is missing or has changed.
+    """Return a small file's content if it has this checksum, or None if it is missing or has changed.
 
-    Git on Windows checks text files out with CRLF line ends. That is undone here, and does not count as a change.
+    Git on Windows checks text files out with CRLF line endings. They are converted back, and do not count as a change.
     """
     if not path.is_file():
         return None
@@ -80,20 +86,22 @@ def read_checked(path: Path, sha256: str | None) -> bytes | None:
 
 
 def has_checksum(path: Path, sha256: str) -> bool:
-    """Check that a file of any size exists and has this checksum, as `read_checked` does."""
+    """Return whether a file of any size exists and has this checksum. Text files may have CRLF line endings."""
     if path.suffix in _TEXT_SUFFIXES:
         return read_checked(path, sha256) is not None
     return path.is_file() and checksum(path) == sha256
 
 
 def content_checksum(content: bytes | memoryview) -> str:
+    """Return the SHA-256 of some bytes, in hexadecimal."""
     return hashlib.sha256(content).hexdigest()
 
 
 def digest(*values: object) -> str:
-    """A SHA-256 of plain values that is the same on every machine."""
+    """Return a SHA-256 of plain values that is the same on every machine."""
     return content_checksum(msgspec.msgpack.encode(values, order="sorted"))
 
 
 def cache_folder() -> Path:
+    """Return `$COMPBENCH_CACHE` if it is set, or else compbench's folder in the user's cache directory."""
     return Path(os.environ.get("COMPBENCH_CACHE") or platformdirs.user_cache_path("compbench"))

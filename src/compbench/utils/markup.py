@@ -1,4 +1,4 @@
-"""Showing values as plain text, Markdown and HTML, in which a user's text stays text."""
+"""Formatting of values and tables as plain text, Markdown and HTML. Users' text is always escaped."""
 
 import html
 import re
@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 
 def format_interval(interval: tuple[float, float], decimals: int = 3) -> str:
+    """Format a confidence interval, for example as "0.412 to 0.468"."""
     return f"{interval[0]:z.{decimals}f} to {interval[1]:z.{decimals}f}"
 
 
 def markdown_text(text: str) -> str:
-    """Escape text into one line in which no emphasis, HTML, link or table cell can start."""
+    """Escape text for Markdown, as one line that cannot start emphasis, HTML, a link or a table cell."""
     return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)|(?<=www)\.|^[-+=]", r"\\\g<0>", " ".join(text.split()))
 
 
 def text_table(rows: Sequence[Sequence[str]], align: str) -> str:
-    """Lay rows out for the terminal. `align` has a < or a > for each column."""
+    """Format rows as a table for the terminal. `align` has "<" (left) or ">" (right) for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)) for row in rows
@@ -24,7 +25,7 @@ def text_table(rows: Sequence[Sequence[str]], align: str) -> str:
 
 
 def html_table(caption: str, rows: Sequence[Sequence[str]], align: str) -> str:
-    """Lay rows out for a notebook. The first row is the header, and `align` is as for `text_table`."""
+    """Format rows as a table for a notebook. The first row is the header, and `align` is as for `text_table`."""
     sides = ["left" if side == "<" else "right" for side in align]
 
     def line(row: Sequence[str], tag: str) -> str:

@@ -11,4 +11,5 @@ def slug(text: str) -> str:
 
 
 def gigabytes(size: int) -> str:
+    """Format a number of bytes, for example as "1.25 GB"."""
     return f"{size / 1e9:,.2f} GB"

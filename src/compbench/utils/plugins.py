@@ -1,4 +1,4 @@
-"""Users' own code, named as `module:attribute`."""
+"""Imports of users' own code, which is named by an import path of the form `module:attribute`."""
 
 import inspect
 import re
@@ -14,11 +14,12 @@ T = TypeVar("T")
 
 
 def is_import_path(name: str) -> bool:
+    """Return whether a name has the form `module:attribute`."""
     return bool(re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*", name))
 
 
 def import_object(path: str) -> Any:
-    """The module may be installed, or lie in the current folder."""
+    """Import `module:attribute`. The module may be installed, or be in the current folder."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
@@ -28,6 +29,7 @@ def import_object(path: str) -> Any:
 
 
 def import_subclass(path: str, base: type[T]) -> type[T]:
+    """Import `module:attribute`, and check that it is a subclass of `base`."""
     found = import_object(path) if is_import_path(path) else None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise CompbenchError(f"{path} must name a subclass of compbench.{base.__name__}, as module:attribute.")
@@ -35,7 +37,10 @@ def import_subclass(path: str, base: type[T]) -> type[T]:
 
 
 def code_digest(path: str) -> str:
-    """Of the whole module that defines the object, so that a change to a helper beside it counts too."""
+    """Return a hash of the source code of the module that defines an object.
+
+    The whole module is hashed, so that a change to one of its helper functions is noticed too.
+    """
     try:
         return digest(inspect.getsource(sys.modules[import_object(path).__module__]))
     except (OSError, TypeError):

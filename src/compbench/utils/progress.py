@@ -1,11 +1,15 @@
-"""Progress bars, on standard error."""
+"""Progress bars, which are written to standard error."""
 
 import sys
 from typing import Any
 
 from tqdm import tqdm
 
+_TERMINAL_UPDATE_SECONDS = 0.2
+_LOG_UPDATE_SECONDS = 10
+
 
 def progress_bar(label: str, total: int | None, unit: str) -> "tqdm[Any]":
-    # A log file gets a line now and then, where a terminal gets a moving bar.
-    return tqdm(desc=label, total=total, unit=f" {unit}", mininterval=0.2 if sys.stderr.isatty() else 10)
+    """Return a progress bar that updates smoothly in a terminal, and only now and then in a log file."""
+    seconds = _TERMINAL_UPDATE_SECONDS if sys.stderr.isatty() else _LOG_UPDATE_SECONDS
+    return tqdm(desc=label, total=total, unit=f" {unit}", mininterval=seconds)

@@ -1,7 +1,7 @@
-"""Stamps, by which compbench recognises a page that it wrote and that nobody has edited since.
+"""Checksum stamps, by which compbench recognises an HTML page that it wrote and that nobody has edited since.
 
 Such a page can simply be made again, so a command may replace it without `--overwrite`. The stamp is a comment on the
-page's last line. It also covers the files beside the page that cannot hold a comment, such as a site's exports.
+page's last line. It also covers sidecar files that cannot hold a comment, such as a site's CSV exports.
 """
 
 import re
@@ -15,41 +15,41 @@ MAX_STAMPED_BYTES = 2**28
 _STAMP = re.compile(rb"<!-- compbench ([0-9a-f ]+) -->\n")
 
 
-def check_page(page: Path, overwrite: bool, companions: Sequence[str] = ()) -> None:
-    """Refuse to replace a page, or the files of these names beside it, unless they are our own unedited output."""
-    for path in (page, *map(page.with_name, companions)):
+def check_page(page: Path, overwrite: bool, sidecars: Sequence[str] = ()) -> None:
+    """Raise an error if writing a page or its sidecar files would replace anything but unedited output."""
+    for path in (page, *map(page.with_name, sidecars)):
         check_output(path, overwrite, lambda existing: _is_unedited(existing, page))
 
 
-def write_page(page: Path, content: str, overwrite: bool, companions: Mapping[str, str] | None = None) -> Path:
-    """Write an HTML page with a stamp, after the check of `check_page`.
+def write_page(page: Path, content: str, overwrite: bool, sidecars: Mapping[str, str] | None = None) -> Path:
+    """Write an HTML page with a stamp, after checking it with `check_page`, and return its path.
 
     Args:
-        page: Where the page goes.
-        content: The page.
+        page: The path of the page.
+        content: The HTML of the page.
         overwrite: Whether to replace files that compbench did not write, or that were edited.
-        companions: The text of other files to write beside the page, by name.
+        sidecars: The text of other files to write beside the page, by file name.
     """
-    companions, content = companions or {}, content.rstrip("\n") + "\n"
-    check_page(page, overwrite, list(companions))
-    for name, text in companions.items():
+    sidecars, content = sidecars or {}, content.rstrip("\n") + "\n"
+    check_page(page, overwrite, list(sidecars))
+    for name, text in sidecars.items():
         write_whole(page.with_name(name), text)
-    checksums = " ".join(content_checksum(_unix(text.encode())) for text in (content, *companions.values()))
+    checksums = " ".join(content_checksum(_with_lf_endings(text.encode())) for text in (content, *sidecars.values()))
     write_whole(page, f"{content}<!-- compbench {checksums} -->\n")
     return page
 
 
 def _is_unedited(path: Path, page: Path) -> bool:
-    """Return whether `path` is just as the stamp on `page` records it. `path` may be the page itself."""
+    """Return whether `path` has a checksum that the stamp on `page` records. `path` may be the page itself."""
     if not all(file.is_file() and file.stat().st_size <= MAX_STAMPED_BYTES for file in (path, page)):
         return False
-    stamped = _unix(page.read_bytes())
+    stamped = _with_lf_endings(page.read_bytes())
     start = stamped.rfind(b"\n", 0, -1) + 1
     stamp = _STAMP.fullmatch(stamped, start)
-    content = stamped[:start] if path == page else _unix(path.read_bytes())
+    content = stamped[:start] if path == page else _with_lf_endings(path.read_bytes())
     return stamp is not None and content_checksum(content).encode() in stamp[1].split()
 
 
-def _unix(content: bytes) -> bytes:
-    """A checkout with CRLF line endings is not an edit."""
+def _with_lf_endings(content: bytes) -> bytes:
+    """Convert CRLF line endings to LF, so that a Git checkout on Windows does not count as an edit."""
     return content.replace(b"\r\n", b"\n")

@@ -1,4 +1,7 @@
-"""Reading a text file that a user wrote, within a limit."""
+"""Size-limited readers for text files that users supply.
+
+Error messages call the file "it", and callers put its path in front.
+"""
 
 import gzip
 import re
@@ -20,14 +23,14 @@ _BLOCK_BYTES = 2**24
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """Read UTF-8 that is plain, gzipped or the one file in a zip. The caller puts the path in front of any error."""
+    """Read a UTF-8 file that is plain, gzipped or the only file in a zip, up to `max_bytes` of content."""
     content = bytearray()
     try:
         with _decompressed(path) as stream:
             while len(content) <= max_bytes and (block := stream.read(_BLOCK_BYTES)):
                 content += block
     except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error) as error:
-        raise CompbenchError(f"its zip or gzip data is damaged or cut short ({error}).") from None
+        raise CompbenchError(f"its zip or gzip data is damaged or truncated ({error}).") from None
     except OSError as error:
         raise CompbenchError(f"{error.strerror or error}.") from None
     if len(content) > max_bytes:
@@ -41,7 +44,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Read a TOML file with any line endings. The caller puts the path in front of any error."""
+    """Read a TOML file that may have any line endings."""
     try:
         return tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, MAX_TOML_BYTES)))
     except tomllib.TOMLDecodeError as error:
@@ -68,7 +71,7 @@ def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     if "[Content_Types].xml" in archive.namelist() or "content.xml" in archive.namelist():
         raise CompbenchError('it is an office document, not text. In a spreadsheet, save it as "CSV UTF-8".')
     if len(members) != 1:
-        raise CompbenchError(f"it is a zip of {len(members)} files. Zip just one, or unzip it.")
+        raise CompbenchError(f"it is a zip of {len(members)} files. Zip only one file, or unzip it.")
     if members[0].flag_bits & 1 or members[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise CompbenchError("it is a zip with a password or an unusual compression method. Unzip it first.")
     return members[0]
