@@ -1,4 +1,4 @@
-"""Finding, among the datasets in a folder, the one that is meant."""
+"""Lookup of datasets by name, by fingerprint or by the ids of their test pairs."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +12,12 @@ from compbench.utils.files import PathLike
 
 
 class Catalog:
-    """The datasets in `data`, which may also be one dataset's own folder or its address on the Hub."""
+    """A catalog holds the datasets in a data folder, and opens them on first use.
+
+    Args:
+        data: A folder of datasets, one dataset's own folder, or a dataset's address on the Hub.
+        key: The answer key of a private test, or a folder of keys.
+    """
 
     def __init__(self, data: PathLike, key: PathLike | None = None) -> None:
         self._data, self._key = data, key
@@ -20,15 +25,17 @@ class Catalog:
 
     @cached_property
     def folder(self) -> Path:
+        """The local folder that is searched. A dataset on the Hub is downloaded first."""
         return local_folder(self._data)
 
     @cached_property
     def datasets(self) -> list[Dataset]:
+        """The readable datasets in the folder and in its direct subfolders."""
         datasets = []
         for manifest in sorted([*self.folder.glob(MANIFEST_FILE), *self.folder.glob(f"[!.]*/{MANIFEST_FILE}")]):
             try:
                 datasets.append(open_dataset(manifest.parent, self._key))
-            except CompbenchError as error:  # It may be another tool's, so it matters only if nothing fits.
+            except CompbenchError as error:  # It may belong to another tool, so report it only if nothing matches.
                 self._unreadable.append(str(error))
         return datasets
 
@@ -48,17 +55,20 @@ class Catalog:
         return named[0]
 
     def find(self, name: str | None, fingerprint: str | None, ids: Sequence[str]) -> Dataset:
-        """The dataset that fits a submission best. The caller still checks that it fits in full."""
+        """Return the dataset that best matches a submission: by fingerprint, else by name, else by its ids.
+
+        The match may be partial, so the caller still has to check the submission against the dataset.
+        """
         for dataset in self.datasets:
             if dataset.fingerprint == fingerprint:
                 return dataset
         if name is not None:
             return self._named(name)[0]
-        sample = {pair_id.strip().casefold() for pair_id in ids}
-        related = [dataset for dataset in self.datasets if not sample.isdisjoint(dataset.test_positions)]
+        given_ids = {pair_id.strip().casefold() for pair_id in ids}
+        related = [dataset for dataset in self.datasets if not given_ids.isdisjoint(dataset.test_positions)]
         if not related:
             raise self._not_found("dataset with these ids", "Name it with --dataset")
-        return min(related, key=lambda dataset: len(sample.symmetric_difference(dataset.test_positions)))
+        return min(related, key=lambda dataset: len(given_ids.symmetric_difference(dataset.test_positions)))
 
     def _named(self, name: str) -> list[Dataset]:
         named = [dataset for dataset in self.datasets if dataset.name == name.strip().casefold()]
@@ -66,12 +76,12 @@ class Catalog:
             raise self._not_found(f"dataset {quoted(name)}", "Build it with `compbench generate`")
         return named
 
-    def _not_found(self, what: str, mend: str) -> CompbenchError:
+    def _not_found(self, what: str, advice: str) -> CompbenchError:
         present = ", ".join(dataset.name for dataset in self.datasets) or "none"
-        message = f"no {what} in {self.folder} (it has: {present}). {mend}, or point --data at its folder."
+        message = f"no {what} in {self.folder} (it has: {present}). {advice}, or point --data at its folder."
         return CompbenchError(" ".join([message, *self._unreadable[:1]]))
 
 
 def as_dataset(dataset: Dataset | PathLike, data: PathLike) -> Dataset:
-    """Open a name in the folder `data`, a folder or an address on the Hub. An open dataset is returned as it is."""
+    """Open a dataset given by its name in `data`, its folder or its Hub address, unless it is already open."""
     return dataset if isinstance(dataset, Dataset) else Catalog(data).open(dataset)

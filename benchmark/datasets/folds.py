@@ -1,4 +1,4 @@
-"""Which cells each fold holds out."""
+"""The choice of the cells that each fold holds out."""
 
 from collections.abc import Collection, Iterable
 
@@ -9,34 +9,40 @@ from compbench.benchmark.datasets.grid import Grid
 from compbench.utils.errors import CompbenchError
 
 FoldCells = dict[str, tuple[int, ...]]
-"""Each fold's held-out cells, in the grid's order, by the fold's name."""
+"""A map from each fold's name to its held-out cells, which are in the grid's order."""
 
 
-def named_folds(grid: Grid, held_out: Iterable[Iterable[int]]) -> FoldCells:
-    """A fold of one cell has that cell's name, and the others are numbered."""
-    folds: FoldCells = {}
-    for number, given in enumerate(held_out, 1):
+def named_folds(grid: Grid, held_out_cells: Iterable[Iterable[int]]) -> FoldCells:
+    """Check each fold's held-out cells, and name the folds.
+
+    A fold that holds out one cell has that cell's name. Any other is named by its position, as in "fold-2".
+    """
+    fold_cells: FoldCells = {}
+    for number, given in enumerate(held_out_cells, 1):
         cells = tuple(sorted(set(given)))
         if not cells:
             raise CompbenchError(f"fold {number} holds no cell out.")
-        if cells in folds.values():
+        if cells in fold_cells.values():
             raise CompbenchError(f"fold {number} holds out the same cells as an earlier one.")
-        if obstacle := _obstacle(grid, cells):
-            raise CompbenchError(f"fold {number} {obstacle}")
-        folds[grid.cells[cells[0]] if len(cells) == 1 else f"fold-{number}"] = cells
-    return folds
+        if problem := _fold_problem(grid, cells):
+            raise CompbenchError(f"fold {number} {problem}")
+        fold_cells[grid.cells[cells[0]] if len(cells) == 1 else f"fold-{number}"] = cells
+    return fold_cells
 
 
-def even_folds(grid: Grid, count: int) -> FoldCells:
-    """Folds of `count` cells that hold every cell out equally often: one pattern, shifted all round the grid."""
-    supports, operations = grid.shape
-    most = (supports - 1) * (operations - 1)
-    if count > most:
+def even_folds(grid: Grid, n_held_out: int) -> FoldCells:
+    """Return folds of `n_held_out` cells each, which together hold every cell out equally often.
+
+    The folds are the distinct cyclic shifts of one pattern along both axes of the grid.
+    """
+    n_supports, n_operations = grid.shape
+    limit = (n_supports - 1) * (n_operations - 1)
+    if n_held_out > limit:
         raise CompbenchError(
-            f"a fold of a {supports} × {operations} grid can hold out at most {most} cells, not {count}: "
-            f"it takes {supports + operations - 1} to connect every support and operation."
+            f"a fold of a {n_supports} × {n_operations} grid can hold out at most {limit} cells, not {n_held_out}: "
+            f"it takes {n_supports + n_operations - 1} seen cells to connect every support and operation."
         )
-    pattern = _spread_pattern(grid, count)
+    pattern = _spread_pattern(grid, n_held_out)
     shifts = (
         tuple(np.flatnonzero(np.roll(pattern, grid.axes_of(shift), axis=(0, 1))).tolist())
         for shift in range(len(grid.cells))
@@ -44,28 +50,38 @@ def even_folds(grid: Grid, count: int) -> FoldCells:
     return named_folds(grid, dict.fromkeys(shifts))
 
 
-def _spread_pattern(grid: Grid, count: int) -> NDArray[np.bool_]:
-    """Each next cell comes from the row and column that have lost least, unless that would disconnect the rest."""
-    held = np.zeros(grid.shape, np.bool_)
-    for _ in range(count):
-        lost = held.sum(axis=1, keepdims=True) * grid.shape[0] + held.sum(axis=0) * grid.shape[1]
-        taken = np.flatnonzero(held).tolist()
-        free = (cell for cell in np.argsort(lost, axis=None, kind="stable").tolist() if cell not in taken)
-        held.flat[next(cell for cell in free if not _obstacle(grid, [*taken, cell]))] = True
-    return held
+def _spread_pattern(grid: Grid, n_held_out: int) -> NDArray[np.bool_]:
+    """Return a mask of held-out cells that are spread evenly over the rows and columns.
+
+    The choice is greedy: each step takes the cell whose row and column have the smallest shares held out, and skips any
+    cell that would make the fold invalid.
+    """
+    is_held_out = np.zeros(grid.shape, np.bool_)
+    for _ in range(n_held_out):
+        crowding = is_held_out.sum(axis=1, keepdims=True) * grid.shape[0] + is_held_out.sum(axis=0) * grid.shape[1]
+        held_out_cells = np.flatnonzero(is_held_out).tolist()
+        least_crowded_first = np.argsort(crowding, axis=None, kind="stable").tolist()
+        candidates = (cell for cell in least_crowded_first if cell not in held_out_cells)
+        chosen = next(cell for cell in candidates if not _fold_problem(grid, [*held_out_cells, cell]))
+        is_held_out.flat[chosen] = True
+    return is_held_out
 
 
-def _obstacle(grid: Grid, held_out: Collection[int]) -> str | None:
-    """Why the held-out cells could not be composed from the others, if they could not."""
-    seen = np.ones(grid.shape, np.bool_)
-    seen.flat[list(held_out)] = False
+def _fold_problem(grid: Grid, held_out_cells: Collection[int]) -> str | None:
+    """Return why a fold is invalid, or None if it is valid.
+
+    Take the supports and operations as the nodes of a bipartite graph, and the seen cells as its edges. The held-out
+    cells can be composed from the seen ones only if that graph is connected.
+    """
+    is_seen = np.ones(grid.shape, np.bool_)
+    is_seen.flat[list(held_out_cells)] = False
     for kind, names, axis in (("support", grid.supports, 1), ("operation", grid.operations, 0)):
-        if not (is_seen := seen.any(axis=axis)).all():
-            return f"leaves the {kind} {names[is_seen.argmin()]} unseen. Keep one of its cells in training."
-    linked = np.linalg.matrix_power(seen @ seen.T, len(grid.supports))[0]
-    if not linked.all():
+        if not (has_seen_cell := is_seen.any(axis=axis)).all():
+            return f"leaves the {kind} {names[has_seen_cell.argmin()]} unseen. Keep one of its cells in training."
+    is_connected = np.linalg.matrix_power(is_seen @ is_seen.T, len(grid.supports))[0]
+    if not is_connected.all():
         return (
-            f"leaves no chain of seen cells from {grid.supports[0]} to {grid.supports[linked.argmin()]}, "
-            "so nothing would tell a support from an operation. Hold fewer cells out."
+            f"leaves no chain of seen cells from {grid.supports[0]} to {grid.supports[is_connected.argmin()]}, "
+            "so a readout could not separate supports from operations. Hold fewer cells out."
         )
     return None

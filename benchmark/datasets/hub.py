@@ -15,18 +15,22 @@ _ADDRESS = re.compile(r"(?:hf:/+datasets/)?(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+?))
 
 
 def is_hub_address(name: PathLike) -> bool:
+    """Return whether a name starts with `hf://`."""
     return bool(_SCHEME.match(str(name)))
 
 
 def parse_address(address: PathLike) -> tuple[str, str | None]:
-    """Split `hf://datasets/OWNER/NAME@REVISION` into the repository and the revision. Both ends are optional."""
+    """Split `hf://datasets/OWNER/NAME@REVISION` into the repository and the revision.
+
+    The prefix `hf://datasets/` and the suffix `@REVISION` are optional.
+    """
     if not (match := _ADDRESS.fullmatch(str(address).strip().replace("\\", "/"))):
         raise CompbenchError(f"{quoted(str(address))} is not a dataset on the Hub. Write hf://datasets/OWNER/NAME.")
     return match[1], match[2]
 
 
 def local_folder(location: PathLike) -> Path:
-    """Return a folder as it is. For an address on the Hub, download the dataset into the Hub's cache first."""
+    """Return the local folder of a dataset. One on the Hub is downloaded into the Hub's cache first."""
     if not is_hub_address(location):
         return Path(location)
     from huggingface_hub import snapshot_download
@@ -40,13 +44,16 @@ def local_folder(location: PathLike) -> Path:
     snapshot = download(revision, [MANIFEST_FILE])
     if not (snapshot / MANIFEST_FILE).is_file():
         raise CompbenchError(f"hf://datasets/{repo} is not a compbench dataset: it has no {MANIFEST_FILE}.")
-    # A snapshot is named by its commit. Asking for that keeps a new upload from being mixed in.
+    # A snapshot's folder is named after its commit. Pinning it keeps a concurrent upload from being mixed in.
     return download(snapshot.name, [MANIFEST_FILE, *read_manifest(snapshot).checksums])
 
 
 @contextmanager
 def hub_errors(failure: str) -> Iterator[None]:
-    """Turn an error of the Hub's client into one line. Their classes depend on its version and its transport."""
+    """Turn any error of the Hub client into a one-line `CompbenchError` that starts with `failure`.
+
+    Every exception is caught, because the client's exception classes depend on its version and its transport.
+    """
     try:
         yield
     except CompbenchError:

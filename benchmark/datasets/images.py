@@ -1,4 +1,4 @@
-"""The arrays that a pair is made of, and their PNG codec."""
+"""The array types that make up a pair, and their PNG encoding."""
 
 import struct
 
@@ -10,35 +10,38 @@ from numpy.typing import NDArray
 from compbench.utils.errors import CompbenchError
 
 Image = NDArray[np.uint8]
-"""RGB, of shape (height, width, 3)."""
+"""An RGB image of shape (height, width, 3)."""
 
 Regions = NDArray[np.uint8]
-"""Of shape (height, width): 0 for no support, and k + 1 for support k."""
+"""A segmentation map of shape (height, width), with k + 1 on support k and 0 elsewhere."""
 
 Mask = NDArray[np.uint8]
-"""Of shape (height, width), non-zero inside. OpenCV takes no boolean arrays."""
+"""A mask of shape (height, width) that is non-zero inside. It is not boolean, because OpenCV rejects that type."""
 
 Outline = list[list[float]]
-"""The x and y of each corner of a convex polygon, in pixels. It is empty for nothing."""
+"""A convex polygon, as the x and y of each corner in pixels. It is empty if the object is not visible."""
 
 _SUBPIXEL_BITS = 4
+_DIMMED_BRIGHTNESS = 0.25
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_COLOUR_TYPES = {1: 0, 3: 2}  # By the number of channels.
-_PNG_SUB_FILTER = 1  # Each byte less the same channel of the pixel to its left.
-_DEFLATE_LEVEL = 3  # At 1 and 2, ISA-L hashes a stack address, so now and then a run gives other bytes.
+_PNG_SUB_FILTER = 1  # Stores each byte minus the same channel of the pixel to its left.
+_DEFLATE_LEVEL = 3  # At 1 and 2, ISA-L hashes a stack address, so its output is not reproducible.
 
 
 def as_uint8(array: object) -> NDArray[np.uint8]:
-    """Give OpenCV's loosely typed results their real type, without a copy."""
+    """Return an array as `uint8`, without a copy if it is one already. This also types OpenCV's results."""
     return np.asarray(array, np.uint8)
 
 
 def region_mask(regions: Regions, support: int) -> Mask:
+    """Return the mask of one support's region."""
     mask: Mask = (regions == support + 1).view(np.uint8)
     return mask
 
 
 def outline_mask(outline: Outline, size: int) -> Mask:
+    """Return the mask of a filled outline in an image of `size` × `size` pixels."""
     mask = np.zeros((size, size), np.uint8)
     if outline:
         corners = (np.array(outline) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
@@ -47,13 +50,19 @@ def outline_mask(outline: Outline, size: int) -> Mask:
 
 
 def spotlight(image: Image, regions: Regions, support: int) -> Image:
-    """Show a support's region. It is lighter than anything outside it, so that it shows in dark photographs too."""
-    dimmed = image.mean(axis=2, keepdims=True) * 0.25
+    """Return an image in which a support's region is brightened and the rest is dark grey.
+
+    The region is lighter than anything outside it, so that it shows in dark photographs too.
+    """
+    dimmed = image.mean(axis=2, keepdims=True) * _DIMMED_BRIGHTNESS
     return np.where((regions == support + 1)[..., None], 128 + image // 2, dimmed).astype(np.uint8)
 
 
 def encode_png(array: Image | Regions) -> bytes:
-    """Deflating is much of the cost of a pair, and ISA-L does it faster than zlib."""
+    """Encode an RGB or single-channel array as a PNG.
+
+    Compression is much of the cost of generating a pair, so this uses ISA-L, which is faster than zlib.
+    """
     height, width = array.shape[:2]
     channels, rows = array.size // (height * width), array.reshape(height, -1)
     filtered = np.empty((height, 1 + width * channels), np.uint8)
@@ -67,10 +76,12 @@ def encode_png(array: Image | Regions) -> bytes:
 
 
 def decode_image(png: bytes) -> Image:
+    """Decode a PNG as an RGB image."""
     return _decode(png, cv2.IMREAD_COLOR_RGB)
 
 
 def decode_regions(png: bytes) -> Regions:
+    """Decode a single-channel PNG as a segmentation map."""
     return _decode(png, cv2.IMREAD_GRAYSCALE)
 
 

@@ -1,4 +1,4 @@
-"""The test labels, in one small file, so that scoring opens no shard."""
+"""The test labels, which are stored in one small file so that scoring needs no shard."""
 
 import csv
 import io
@@ -22,7 +22,15 @@ LABEL_COLUMNS = ("id", "scene", "support", "operation")
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The test pairs in the order of the shards, with the scene number and the cell of each."""
+    """The labels of the test pairs, in the order of the shards.
+
+    Attributes:
+        grid: The dataset's grid.
+        ids: The id of each pair.
+        scenes: The scene of each pair, as an index into `scene_names`.
+        cells: The true cell of each pair.
+        scene_names: The names of the test scenes, sorted.
+    """
 
     grid: Grid
     ids: list[str]
@@ -32,35 +40,46 @@ class Labels:
 
     @cached_property
     def by_scene(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The pairs' positions sorted by scene, and where in that order each scene starts."""
+        """The pairs' positions sorted by scene, and the offsets at which the scenes start and the last one ends."""
         order = np.argsort(self.scenes, kind="stable")
-        return order, np.searchsorted(self.scenes[order], np.arange(self.scene_count + 1))
+        return order, np.searchsorted(self.scenes[order], np.arange(self.n_scenes + 1))
 
     @cached_property
-    def scene_count(self) -> int:
+    def n_scenes(self) -> int:
+        """The number of test scenes."""
         return int(self.scenes.max()) + 1
 
 
 class AnswerKey(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the host of a private test keeps, outside the dataset's folder."""
+    """The answer key holds the secrets of a private test. Its host keeps it outside the dataset's folder.
+
+    Attributes:
+        format: The version of the key's file format.
+        dataset: The name of the dataset.
+        fingerprint: The fingerprint of the dataset.
+        seed: The secret seed that the dataset was generated with.
+        labels: The text that `LABELS_FILE` has in a public dataset.
+        groups: The group of each test scene, as in `GROUPS_FILE`. Keys written by 0.2.0 have none.
+    """
 
     format: int
     dataset: str
     fingerprint: str
     seed: int
     labels: str
-    """The text that `LABELS_FILE` has in a public dataset."""
     groups: dict[str, str] = {}
-    """The group of each test scene, as in `GROUPS_FILE`. Keys written by 0.2.0 have none."""
 
 
 def usual_key_file(dataset_folder: Path, name: str, fingerprint: str) -> Path:
-    """Named by the fingerprint, so that no later dataset's key can replace it."""
+    """Return the default path of a dataset's answer key.
+
+    The file name includes the fingerprint, so that the key of a later dataset cannot replace it.
+    """
     return dataset_folder.parent / KEYS_FOLDER / f"{name}-{fingerprint[:12]}.json"
 
 
 def format_labels(grid: Grid, pairs: Iterable[tuple[str, str, int]]) -> str:
-    """Write the id, scene and cell of each pair."""
+    """Return the text of `LABELS_FILE` for pairs that are given as (id, scene, cell)."""
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     table.writerow(LABEL_COLUMNS)
@@ -69,10 +88,11 @@ def format_labels(grid: Grid, pairs: Iterable[tuple[str, str, int]]) -> str:
 
 
 def parse_labels(grid: Grid, text: str) -> Labels:
+    """Parse the text of `LABELS_FILE`."""
     rows = csv.reader(io.StringIO(text))
     next(rows)
     ids, scenes, supports, operations = zip(*rows, strict=True)
-    # Numbered by name, so that intervals do not depend on how the pairs were sharded.
+    # Scenes are numbered in order of name, so that intervals do not depend on how the pairs were sharded.
     names = sorted(set(scenes))
     scene_numbers = {scene: number for number, scene in enumerate(names)}
     cell_numbers = {tuple(name.split("-")): cell for cell, name in enumerate(grid.cells)}

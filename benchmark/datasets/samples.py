@@ -1,4 +1,7 @@
-"""How a pair is stored, and the index that finds it without a scan of the shards."""
+"""The layout of a pair in a shard, and the index that gives random access to it.
+
+A pair is stored as several columns, such as "source.png". In a tar shard, each column of a pair is one file.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +13,7 @@ from numpy.typing import NDArray
 
 Member = Literal["source.png", "edited.png", "regions.png", "json", "edited_regions.png", "distractor.png"]
 MEMBERS: tuple[Member, ...] = get_args(Member)
-"""In the order of the index. A dataset stores the first four, five or six."""
+"""Every column, in the order of the index. A dataset stores the first four, five or six."""
 BASIC_MEMBERS = MEMBERS[:4]
 LABEL_MEMBERS = ("support.cls", "operation.cls")
 IN_SOURCE, IN_EDITED = 1, 2  # The bits of `distractor.png`.
@@ -19,65 +22,74 @@ HIDDEN = -1  # The label of a pair in a private test.
 PARQUET_GROUP_ROWS = 8  # A random read costs one whole row group.
 
 Index = NDArray[np.void]
+"""A structured array with one entry for each pair of a split."""
 
 
 def stored_members(edited_regions: bool, distractor: bool) -> tuple[Member, ...]:
-    """The members that each pair of a dataset has, besides its labels."""
+    """Return the columns that each pair stores besides its labels, given which optional masks it has."""
     return MEMBERS if distractor else MEMBERS[:-1] if edited_regions else BASIC_MEMBERS
 
 
-def image_members(members: Sequence[Member]) -> list[str]:
-    return [name for name in members if name.endswith(".png")]
+def image_members(columns: Sequence[Member]) -> list[str]:
+    """Return those of the columns that are images."""
+    return [name for name in columns if name.endswith(".png")]
 
 
-def index_row(members: Sequence[Member]) -> np.dtype[np.void]:
+def index_row(columns: Sequence[Member]) -> np.dtype[np.void]:
+    """Return the dtype of an index entry for pairs with these columns."""
     return np.dtype(
         [
             ("id", f"S{ID_LENGTH}"),
             ("scene", "<u4"),
             ("cell", "<i2"),
-            ("shard", "<u4"),  # Its place in the manifest's list.
+            ("shard", "<u4"),  # The shard's position in the manifest's list.
             ("row", "<u4"),
-            ("spans", "<u4", (len(members), 2)),  # The offset and length of each member in a tar.
+            ("spans", "<u4", (len(columns), 2)),  # The offset and length of each column in a tar.
         ]
     )
 
 
-def indexed_members(index: Index) -> tuple[Member, ...]:
+def indexed_columns(index: Index) -> tuple[Member, ...]:
+    """Return the columns that an index locates."""
     return MEMBERS[: index.dtype["spans"].shape[0]]
 
 
 def index_file(split: str) -> str:
+    """Return the path of a split's index, relative to the dataset's folder."""
     return f"index/{split}.npy"
 
 
-def read_members(shard: Path, entry: np.void, members: Sequence[Member]) -> list[bytes]:
-    """Read a pair's stored bytes, empty for a member that it lacks. Any thread or process may call this."""
+def read_columns(shard: Path, entry: np.void, columns: Sequence[Member]) -> list[bytes]:
+    """Read some columns of one pair without decoding them. A column that the pair lacks is empty.
+
+    No file stays open between calls, so any thread or process may call this.
+    """
     if shard.suffix == ".parquet":
-        return _read_from_parquet(shard, int(entry["row"]), members)
+        return _read_from_parquet(shard, int(entry["row"]), columns)
     spans = entry["spans"].tolist()
     contents = []
     with shard.open("rb", buffering=0) as file:
-        for member in members:
-            offset, length = spans[MEMBERS.index(member)]
+        for column in columns:
+            offset, length = spans[MEMBERS.index(column)]
             file.seek(offset)
             contents.append(file.read(length))
     return contents
 
 
-def _read_from_parquet(shard: Path, row: int, members: Sequence[Member]) -> list[bytes]:
+def _read_from_parquet(shard: Path, row: int, columns: Sequence[Member]) -> list[bytes]:
     import pyarrow.parquet
 
-    group, place = divmod(row, PARQUET_GROUP_ROWS)
+    row_group, offset = divmod(row, PARQUET_GROUP_ROWS)
     footer = _parquet_footer(shard, shard.stat().st_mtime_ns)
     with pyarrow.parquet.ParquetFile(shard, metadata=footer, memory_map=True, pre_buffer=False) as file:
-        table = file.read_row_group(group, columns=list(members), use_threads=False)
-    values = [table[member][place].as_py() for member in members]
+        table = file.read_row_group(row_group, columns=list(columns), use_threads=False)
+    values = [table[column][offset].as_py() for column in columns]
     return [value["bytes"] if isinstance(value, dict) else (value or "").encode() for value in values]
 
 
 @lru_cache(maxsize=256)
 def _parquet_footer(shard: Path, modified_ns: int) -> Any:
+    """Read a shard's footer. `modified_ns` is part of the cache key, so a rewritten shard is read again."""
     import pyarrow.parquet
 
     return pyarrow.parquet.read_metadata(shard)

@@ -14,17 +14,18 @@ from compbench.utils.plugins import is_import_path
 from compbench.utils.text import read_toml
 
 MAX_DATASETS = 64
+MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
 class Suite:
-    """A list of datasets whose mean score is reported as one number.
+    """A suite is a list of datasets whose mean score is reported as one number.
 
     Attributes:
         name: The name of the suite in tables and on the leaderboard.
         datasets: The names of its datasets.
         readout: The readout that encoders are compared with.
-        seeds: How many seeds each fold is trained with.
+        seeds: The number of seeds that each fold is trained with.
         description: One sentence on what the suite measures.
         recipes: The recipe file of each dataset that was given as a file, by dataset name.
     """
@@ -52,12 +53,16 @@ SUITES = {
 
 
 class DatasetRequest(NamedTuple):
-    """One dataset that the user asked for, by itself or as part of a suite."""
+    """A request for one dataset, which the user named by itself or as part of a suite.
+
+    Attributes:
+        dataset: The name or folder to open it by.
+        recipe: The name or recipe file to generate it from.
+        suite: The suite that it was requested through, if any.
+    """
 
     dataset: str
-    """The name or folder to open it by."""
     recipe: str
-    """The name or recipe file to generate it from."""
     suite: Suite | None
 
 
@@ -65,7 +70,7 @@ class _SuiteFile(msgspec.Struct, forbid_unknown_fields=True):
     name: DatasetName
     datasets: Annotated[list[str], msgspec.Meta(min_length=1, max_length=MAX_DATASETS)]
     readout: Annotated[str, msgspec.Meta(min_length=1)] = Suite.readout
-    seeds: Annotated[int, msgspec.Meta(ge=1, le=1000)] = Suite.seeds
+    seeds: Annotated[int, msgspec.Meta(ge=1, le=MAX_SEEDS)] = Suite.seeds
     description: str = ""
 
 
@@ -75,6 +80,16 @@ def load_suite(suite: Suite | PathLike) -> Suite:
     Args:
         suite: The name of a built-in suite, or the path of a TOML file. The file has `datasets`, a list of dataset
             names and recipe files (relative to the file), and optionally `name`, `readout`, `seeds` and `description`.
+
+    Returns:
+        The suite. If `suite` is already a `Suite`, it is returned unchanged.
+
+    Raises:
+        CompbenchError: If the name is unknown or the file is not a valid suite.
+
+    Example:
+        >>> compbench.load_suite("core").datasets
+        ('furniture', 'furniture-binding', 'furniture-viewpoint')
     """
     if isinstance(suite, Suite):
         return suite

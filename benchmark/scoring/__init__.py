@@ -1,1 +1,1 @@
-"""Scoring a submission: its metrics and their confidence intervals."""
+"""The metrics of a submission, and their confidence intervals."""

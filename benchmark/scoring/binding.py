@@ -1,4 +1,4 @@
-"""The binding error: naming the operation that was done to the distractor, and not to the support."""
+"""The binding error, which is how often a model predicts the distractor's operation instead of the support's."""
 
 from functools import lru_cache
 
@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compbench.benchmark.datasets.dataset import Dataset
-from compbench.benchmark.datasets.samples import read_members
+from compbench.benchmark.scoring.estimates import Resamples
+from compbench.benchmark.scoring.groups import resampled_share
 from compbench.benchmark.scoring.metrics import Definition
+from compbench.benchmark.submissions.submission import Submission
 from compbench.utils.errors import CompbenchError
 
-BINDING_ERROR = Definition("Binding error", "how often it names the distractor's operation, where that differs")
+BINDING_ERROR = Definition("Binding error", "how often the distractor's operation is predicted, where it differs")
 
 
 class _Distractor(msgspec.Struct):
@@ -22,23 +24,33 @@ class _Metadata(msgspec.Struct):
     distractor: _Distractor
 
 
+def binding_error(submission: Submission, predicted_operations: NDArray[np.uint8]) -> Resamples | None:
+    """Return the share of pairs on which one fit predicts the distractor's operation, in each resample.
+
+    Only pairs whose distractor edit and labelled edit have different operations count. The result is None if there is
+    no such pair, or if the distractor edits are not available.
+    """
+    dataset, positions = submission.dataset, submission.positions
+    if (distractors := distractor_operations(dataset)) is None:
+        return None
+    distractors = distractors[positions]
+    differs = distractors != dataset.test_labels.cells[positions] % len(dataset.grid.operations)
+    if not differs.any():
+        return None
+    return resampled_share(dataset, positions[differs], (predicted_operations == distractors)[differs])
+
+
 @lru_cache(maxsize=8)
 def distractor_operations(dataset: Dataset) -> NDArray[np.intp] | None:
-    """Return the operation of each test pair's distractor edit.
+    """Return the operation index of each test pair's distractor edit.
 
-    The result is None if there are no such edits, or if they are not on record here: in a private test, and in a
-    copy of the dataset that has no test shards.
+    The result is None if the dataset has no distractor edits, if its test is private, or if it has no test shards.
     """
     manifest = dataset.manifest
-    shards = [dataset.folder / shard.path for shard in manifest.shards]
-    has_shards = any(
-        path.exists() for path, shard in zip(shards, manifest.shards, strict=True) if shard.split == "test"
-    )
-    if not manifest.has_distractors or manifest.is_private or not has_shards:
+    if not manifest.has_distractors or manifest.is_private or not dataset.has_test_shards:
         return None
     try:
-        stored = (read_members(shards[entry["shard"]], entry, ["json"])[0] for entry in dataset._test_index)
-        names = [msgspec.json.decode(each, type=_Metadata).distractor.operation for each in stored]
+        names = [msgspec.json.decode(each, type=_Metadata).distractor.operation for each in dataset.iter_test_json()]
         return np.array([manifest.operations.index(name) for name in names])
     except (msgspec.DecodeError, OSError, ValueError) as error:
         raise CompbenchError(

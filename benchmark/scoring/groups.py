@@ -1,4 +1,7 @@
-"""The groups of a dataset's test scenes, which are the units that the bootstrap resamples."""
+"""The groups of a dataset's test scenes, which are the units that the bootstrap resamples.
+
+Scenes in one group, such as copies of one photograph, are not independent.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,13 +17,22 @@ from compbench.utils.errors import CompbenchError
 
 
 class SceneWeights(NamedTuple):
+    """The bootstrap weights of a dataset's test scenes.
+
+    Attributes:
+        weights: How often each scene occurs in each resample. The scenes of one group have the same row.
+        groups: The group of each scene.
+    """
+
     weights: NDArray[np.uint8]
-    """How often each test scene occurs in each resample. The scenes of a group occur together."""
-    n_groups: int
+    groups: list[str]
 
 
 def scene_origin(dataset: Dataset) -> str:
-    """Identify what a dataset's scenes were drawn from. A scene name means the same scene only within one origin."""
+    """Describe the source and seed that a dataset's scenes were drawn from.
+
+    Two datasets mean the same scene by the same name only if they have the same origin.
+    """
     recipe = dataset.manifest.recipe
     if dataset.manifest.is_private:
         return f"the secret seed of {dataset.fingerprint[:12]}"
@@ -29,15 +41,26 @@ def scene_origin(dataset: Dataset) -> str:
 
 @lru_cache(maxsize=8)
 def scene_weights(dataset: Dataset) -> SceneWeights:
+    """Return the bootstrap weights of the test scenes, which datasets of the same origin share."""
     origin, groups = scene_origin(dataset), scene_groups(dataset)
-    return SceneWeights(resample_weights([f"{origin}/{group}" for group in groups]), len(set(groups)))
+    return SceneWeights(resample_weights([f"{origin}/{group}" for group in groups]), groups)
+
+
+def count_groups(dataset: Dataset, positions: NDArray[np.intp]) -> int:
+    """Return the number of groups that the test pairs at these positions belong to."""
+    groups = scene_weights(dataset).groups
+    return len({groups[scene] for scene in np.unique(dataset.test_labels.scenes[positions]).tolist()})
 
 
 def resampled_share(dataset: Dataset, positions: NDArray[np.intp], hits: NDArray[np.bool_]) -> Resamples:
-    """Return the share of hits among some test pairs. A resample that has none of them takes the test set's value."""
+    """Return the share of hits among the test pairs at `positions`, in each resample.
+
+    A resample that has none of these pairs takes the value of the whole test set.
+    """
     scenes, inverse = np.unique(dataset.test_labels.scenes[positions], return_inverse=True)
-    part, whole = np.array([np.bincount(inverse, hits), np.bincount(inverse)]) @ scene_weights(dataset).weights[scenes]
-    shares: Resamples = np.where(whole > 0, part / np.maximum(whole, 1), part[0] / whole[0])
+    by_scene = np.array([np.bincount(inverse, hits), np.bincount(inverse)])
+    n_hits, n_pairs = by_scene @ scene_weights(dataset).weights[scenes]
+    shares: Resamples = np.where(n_pairs > 0, n_hits / np.maximum(n_pairs, 1), n_hits[0] / n_pairs[0])
     return shares
 
 
@@ -46,19 +69,19 @@ def scene_groups(dataset: Dataset) -> list[str]:
     if dataset.manifest.is_private:
         recorded = dataset.answer_key().groups
     elif GROUPS_FILE in dataset.manifest.files:
-        recorded = msgspec.json.decode(dataset._read_checked(GROUPS_FILE), type=dict[str, str])
+        recorded = msgspec.json.decode(dataset.read_file(GROUPS_FILE), type=dict[str, str])
     else:
         recorded = _groups_in_shards(dataset)
     return [recorded.get(scene) or _group_from_name(dataset, scene) for scene in dataset.test_labels.scene_names]
 
 
 def _groups_in_shards(dataset: Dataset) -> dict[str, str]:
-    """Release 0.2.0 stored the groups only with the pairs. A copy that has just the labels has none to read."""
-    if not any((dataset.folder / shard.path).exists() for shard in dataset.manifest.shards if shard.split == "test"):
+    """Read the groups from the test pairs' metadata, which is the only place where 0.2.0 stored them."""
+    if not dataset.has_test_shards:
         return {}
-    test, answers = dataset.pairs("test"), dataset.test_labels
-    order, starts = answers.by_scene
-    first_pairs = zip(answers.scene_names, order[starts[:-1]].tolist(), strict=True)
+    test, labels = dataset.pairs("test"), dataset.test_labels
+    order, starts = labels.by_scene
+    first_pairs = zip(labels.scene_names, order[starts[:-1]].tolist(), strict=True)
     try:
         return {scene: test.metadata(position)["group"] for scene, position in first_pairs}
     except (KeyError, OSError, ValueError) as error:
@@ -69,7 +92,10 @@ def _groups_in_shards(dataset: Dataset) -> dict[str, str]:
 
 
 def _group_from_name(dataset: Dataset, scene: str) -> str:
-    """Recover a group that 0.2.0 did not record. A 3D Shapes scene is named by its factors, the three hues first."""
+    """Infer a scene's group from its name, for a dataset in which no group is recorded.
+
+    A 3D Shapes scene is named by its factors and grouped by the first three, its hues. Any other is its own group.
+    """
     if dataset.manifest.recipe["source"]["kind"] == "shapes3d":
         return "_".join(["hues", *scene.split("_")[1:4]])
     return scene

@@ -1,13 +1,13 @@
-"""Submissions in JSON: the document, or a table as JSON Lines or as a list of records."""
+"""Parsing of JSON submissions: the submission document, JSON Lines, or a list of records."""
 
 import re
 from typing import Annotated, Any
 
 import msgspec
 
-from compbench.benchmark.submissions.content import Cell, Content, RawFit, parse_seed
-from compbench.benchmark.submissions.predictions import canonical
-from compbench.benchmark.submissions.submission import FORMAT, KINDS, MAX_FITS, TRAINED_FORMAT, Kind
+from compbench.benchmark.submissions.predictions import normalise_value
+from compbench.benchmark.submissions.raw import RawFit, RawSubmission, Scalar, parse_seed
+from compbench.benchmark.submissions.submission import BY_NAME_FORMAT, KINDS, MAX_FITS, TRAINED_FORMAT, Kind
 from compbench.benchmark.submissions.table_format import parse_records
 from compbench.utils.errors import CompbenchError, quoted, unknown_name
 
@@ -21,8 +21,8 @@ _FITS_KEY = re.compile(r'"(fits|format)"\s*:')
 
 
 class _Fit(msgspec.Struct, forbid_unknown_fields=True):
-    support: list[Cell]
-    operation: list[Cell]
+    support: list[Scalar]
+    operation: list[Scalar]
     held_out: str | None = None
     seed: int | float | str = 0
 
@@ -42,7 +42,8 @@ class _Document(_Versioned):
     sample: Any = False
 
 
-def parse_json(text: str, has_folds: bool) -> Content:
+def parse_json(text: str, has_folds: bool) -> RawSubmission:
+    """Parse any of the JSON layouts. `has_folds` says whether a table must have a `held_out` column."""
     if "NaN" in text:
         text = _NAN_VALUE.sub(r"\1null", text)
     try:
@@ -56,43 +57,49 @@ def parse_json(text: str, has_folds: bool) -> Content:
         raise CompbenchError("it is nested too deeply to be a submission.") from None
 
 
-def _parse_document(text: str) -> Content:
+def _parse_document(text: str) -> RawSubmission:
     try:
         document = msgspec.json.decode(text, type=_Document)
     except msgspec.ValidationError:
-        _check_format(msgspec.json.decode(text, type=_Versioned))  # A later format explains any other mismatch.
+        _check_format(msgspec.json.decode(text, type=_Versioned))  # Report a newer format rather than its symptoms.
         raise
     _check_format(document)
     fits = [
         RawFit(
             fit.held_out,
-            parse_seed(fit.seed, f"fits[{number}]"),
+            parse_seed(fit.seed, f"fits[{position}]"),
             document.ids,
             fit.support,
             fit.operation,
             "index {}".format,
         )
-        for number, fit in enumerate(document.fits)
+        for position, fit in enumerate(document.fits)
     ]
     fingerprint = document.fingerprint.strip().casefold()
     about, kind = _parse_about(document.about), _parse_kind(document)
     is_sample = kind is not None and document.sample is True
-    return Content(fits, document.method, document.dataset, fingerprint, about, kind, is_sample)
+    return RawSubmission(fits, document.method, document.dataset, fingerprint, about, kind, is_sample)
 
 
 def _parse_kind(document: _Document) -> Kind | None:
-    """Format 1 allows any further key, so its `kind` may mean something else."""
+    """Return the kind that a document states, if any.
+
+    Format 1 allows extra keys, so an unknown `kind` is ignored there: it may be the user's own.
+    """
     name = re.sub(r"[\s_-]+", "-", str(document.kind).strip().casefold())
     kind = next((kind for kind in KINDS if name in (kind, kind.replace("-", ""))), None)
-    if kind is None and canonical(str(document.format)) != TRAINED_FORMAT:
-        raise CompbenchError(f"format {FORMAT} needs a `kind`: {unknown_name('kind', str(document.kind), KINDS)}")
+    if kind is None and normalise_value(str(document.format)) != TRAINED_FORMAT:
+        raise CompbenchError(
+            f"format {BY_NAME_FORMAT} needs a `kind`: {unknown_name('kind', str(document.kind), KINDS)}"
+        )
     return kind
 
 
 def _check_format(document: _Versioned) -> None:
-    if canonical(str(document.format)) not in (TRAINED_FORMAT, FORMAT):
+    if normalise_value(str(document.format)) not in (TRAINED_FORMAT, BY_NAME_FORMAT):
         raise CompbenchError(
-            f"it has format {quoted(document.format)}, and this release reads up to {FORMAT}. Upgrade compbench."
+            f"it has format {quoted(document.format)}, and this release reads up to {BY_NAME_FORMAT}. "
+            "Upgrade compbench."
         )
 
 

@@ -1,4 +1,4 @@
-"""One method's predictions on one dataset, checked as they are added."""
+"""One method's predictions on one dataset, which are validated as they are added."""
 
 import gzip
 import operator
@@ -13,44 +13,64 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.folds import FoldCells
-from compbench.benchmark.submissions.predictions import Place, Slots, encode_names, encode_slots
+from compbench.benchmark.submissions.predictions import AxisPredictions, DescribePosition, encode_answers, encode_slots
 from compbench.utils.errors import CompbenchError, quoted, unknown_name
 from compbench.utils.files import PathLike, write_whole
 
 Kind = Literal["trained", "zero-shot", "few-shot"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-NO_FOLD = "all"  # The name of the one part of a zero-shot submission, which holds nothing out.
+NO_FOLD = "all"  # The fold name that zero-shot answers are filed under. It holds nothing out.
 
 TRAINED_FORMAT = 1
-FORMAT = 2  # Adds `kind`. A release that ignored it would remap the answers, so it has to refuse these files.
+BY_NAME_FORMAT = 2  # Adds `kind`. Older releases must refuse these files, or they would remap the answers.
 MAX_FITS = 10_000
 MAX_METHOD_LENGTH = 200
 
+_GZIP_LEVEL = 6
+
 
 class Fit(NamedTuple):
-    """What one model, trained on one fold with one seed, said about each of the submission's `ids`."""
+    """The predictions of one model that was trained on one fold with one seed, in the order of `Submission.ids`."""
 
     fold: str
     held_out_cells: tuple[int, ...]
     seed: int
-    support: Slots
-    operation: Slots
+    support: AxisPredictions
+    operation: AxisPredictions
 
 
-def _entry(position: int) -> str:
+def _describe_entry(position: int) -> str:
     return f"entry {position} (counting from 0)"
 
 
 class Submission:
-    """Collects fits with `add`; then `save` it, or pass it to `compbench.score`.
+    """A submission collects one method's predictions on one dataset.
+
+    Call `add` once for each fold and seed. Then `save` the submission, or pass it to `compbench.score`.
 
     Args:
         dataset: The dataset whose test pairs are predicted.
-        method: The name of the entry.
-        about: Any plain values that describe the method.
-        kind: "trained" for a readout with anonymous slots. "zero-shot" and "few-shot" answers are scored by name.
+        method: The name of the method, as the leaderboard will show it.
+        about: Any JSON values that describe the method.
+        kind: "trained" for a readout, whose slots are anonymous. "zero-shot" and "few-shot" answers are scored by name.
         sample: The ids of the test pairs that are answered, if not all are. Such a submission is never ranked, and
             cannot be of the kind "trained".
+
+    Attributes:
+        ids: The ids of the pairs that each fit predicts, in the dataset's order.
+        positions: The position of each of `ids` in the test split.
+
+    Example:
+        This oracle copies the true labels, so it gets a perfect score.
+
+        >>> dataset = compbench.open_dataset("data/mujoco")
+        >>> submission = compbench.Submission(dataset, "oracle")
+        >>> for fold in dataset.folds:
+        ...     submission.add(fold.held_out, fold.test.ids, fold.test.supports, fold.test.operations)
+        >>> compbench.score(submission).score
+        1.0
+        >>> submission.save("oracle.json").name
+        'oracle.json'
     """
 
     def __init__(
@@ -68,13 +88,11 @@ class Submission:
             raise CompbenchError("only zero-shot and few-shot answers can be given for a sample of the test pairs.")
         self.dataset, self.kind = dataset, kind
         self.positions = np.arange(len(dataset.test_ids))
-        """Where each of `ids` is in the test split."""
         if sample is not None:
-            self.positions = np.flatnonzero(_locate(_as_list(sample), dataset, _entry) >= 0)
+            self.positions = np.flatnonzero(_locate(_as_list(sample), dataset, _describe_entry) >= 0)
             if not len(self.positions):
                 raise CompbenchError("the sample has no pairs.")
         self.ids = [dataset.test_ids[position] for position in self.positions.tolist()]
-        """The pairs that each fit predicts, in the dataset's order."""
         self.method = unicodedata.normalize("NFC", method.strip())
         self.about = dict(about or {})
         self._fits: dict[tuple[int, int], Fit] = {}
@@ -90,7 +108,7 @@ class Submission:
 
     @property
     def fits(self) -> list[Fit]:
-        """By fold, then by seed."""
+        """The fits that have been added, sorted by fold and then by seed."""
         return [self._fits[key] for key in sorted(self._fits)]
 
     @property
@@ -100,6 +118,7 @@ class Submission:
 
     @property
     def is_sample(self) -> bool:
+        """Whether the submission covers only some of the test pairs."""
         return len(self.ids) < len(self.dataset.test_ids)
 
     def add(
@@ -110,17 +129,22 @@ class Submission:
         operation: Iterable[Any],
         *,
         seed: int = 0,
-        place: Place = _entry,
+        describe_position: DescribePosition = _describe_entry,
     ) -> None:
-        """Add what one model predicted on one fold.
+        """Add one model's predictions on one fold.
 
         Args:
             held_out: The name of the fold, or None for zero-shot answers.
             ids: The id of each test pair, in any order.
-            support: The slot or the name for each id, as a list, an array or a tensor.
-            operation: The same for the other axis.
-            seed: Tells the fits of one fold apart.
-            place: Says where a position in `ids` is in the user's file, for error messages.
+            support: The predicted support for each id, as a list, an array or a tensor. A trained readout gives slots,
+                which are integers or strings. Zero-shot and few-shot answers are names.
+            operation: The predicted operation for each id, in the same form.
+            seed: The training seed, which distinguishes the fits of one fold.
+            describe_position: A function that turns a position in `ids` into text such as "line 12", for errors.
+
+        Raises:
+            CompbenchError: If the fold is unknown, the fit was already added, an id is missing, unknown or repeated,
+                or a slot is invalid. The submission is then left unchanged.
         """
         if self.kind == "zero-shot" and held_out is not None:
             raise CompbenchError(
@@ -137,37 +161,51 @@ class Submission:
         if len(self._fits) == MAX_FITS:
             raise CompbenchError(f"there are more than {MAX_FITS:,} fits, which is the limit.")
         try:
-            order = self._order(_as_list(ids), place)
+            order = self._positions_in(_as_list(ids), describe_position)
             self._fits[key] = Fit(
                 fold,
                 self.folds[fold],
                 key[1],
-                self._aligned("support", _as_list(support), order, place),
-                self._aligned("operation", _as_list(operation), order, place),
+                self._encode_axis("support", _as_list(support), order, describe_position),
+                self._encode_axis("operation", _as_list(operation), order, describe_position),
             )
         except CompbenchError as error:
             raise CompbenchError(f"{name}: {error}") from None
 
     def save(self, path: PathLike) -> Path:
-        """Write JSON, gzipped if the name ends in `.gz`."""
+        """Write the submission as JSON, replacing any file at that path.
+
+        Args:
+            path: The file to write. It is gzipped if its name ends in `.gz`.
+
+        Returns:
+            The path of the file.
+        """
         path, content = Path(path), self.to_json()
-        write_whole(path, gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
+        write_whole(path, gzip.compress(content, _GZIP_LEVEL, mtime=0) if path.suffix == ".gz" else content)
         return path
 
     def restricted(self, ids: Iterable[str]) -> "Submission":
-        """Return the zero-shot or few-shot answers to some of the pairs."""
-        part = Submission(self.dataset, self.method, self.about, kind=self.kind, sample=ids)
-        if not np.isin(part.positions, self.positions).all():
+        """Restrict zero-shot or few-shot answers to some of their pairs.
+
+        Args:
+            ids: The ids of the pairs to keep.
+
+        Returns:
+            A new submission whose sample is those pairs.
+        """
+        subset = Submission(self.dataset, self.method, self.about, kind=self.kind, sample=ids)
+        if not np.isin(subset.positions, self.positions).all():
             raise CompbenchError("some of these ids are not in the submission's sample.")
-        kept = np.searchsorted(self.positions, part.positions)
+        kept = np.searchsorted(self.positions, subset.positions)
         for key, fit in self._fits.items():
-            support, operation = (Slots(names, codes[kept]) for names, codes in (fit.support, fit.operation))
-            part._fits[key] = fit._replace(support=support, operation=operation)
-        return part
+            support, operation = (AxisPredictions(names, codes[kept]) for names, codes in (fit.support, fit.operation))
+            subset._fits[key] = fit._replace(support=support, operation=operation)
+        return subset
 
     def to_json(self) -> bytes:
-        """Return what `save` writes, before any compression."""
-        by_name = {"format": FORMAT, "kind": self.kind, "sample": self.is_sample}
+        """Return the JSON that `save` writes, before any compression."""
+        by_name = {"format": BY_NAME_FORMAT, "kind": self.kind, "sample": self.is_sample}
         return msgspec.json.encode(
             {
                 **({"format": TRAINED_FORMAT} if self.kind == "trained" else by_name),
@@ -180,38 +218,46 @@ class Submission:
                     {
                         **({} if self.kind == "zero-shot" else {"held_out": fit.fold}),
                         "seed": fit.seed,
-                        "support": _spelled(fit.support),
-                        "operation": _spelled(fit.operation),
+                        "support": _decoded(fit.support),
+                        "operation": _decoded(fit.operation),
                     }
                     for fit in self.fits
                 ],
             }
         )
 
-    def _order(self, ids: list[str], place: Place) -> NDArray[np.intp]:
-        """Where in `ids` each test pair is. Fits nearly always share one list, so the last is remembered."""
+    def _positions_in(self, ids: list[str], describe_position: DescribePosition) -> NDArray[np.intp]:
+        """Return the position in `ids` of each of the submission's pairs.
+
+        The last result is cached, because all fits nearly always list their ids in the same order.
+        """
         if ids != self._last_ids:
-            order = _locate(ids, self.dataset, place)[self.positions]
+            order = _locate(ids, self.dataset, describe_position)[self.positions]
             if len(missing := np.flatnonzero(order < 0)):
-                advice = "Every fit predicts the whole test split, seen cells too."
+                advice = "Every fit must predict the whole test split, including the seen cells."
                 raise CompbenchError(
                     f"{len(missing):,} of {len(order):,} test ids are missing, such as {self.ids[missing[0]]!r}. "
-                    + (advice if self.kind == "trained" else "List every pair, with empty answers where it has none.")
+                    + (advice if self.kind == "trained" else "List every pair, with empty answers if necessary.")
                 )
             if len(ids) > len(order):
                 raise CompbenchError(f"{len(ids) - len(order):,} of the ids are not in the submission's sample.")
             self._last_ids, self._last_order = list(ids), order
         return self._last_order
 
-    def _aligned(self, axis: str, values: list[Any], order: NDArray[np.intp], place: Place) -> Slots:
+    def _encode_axis(
+        self, axis: str, values: list[Any], order: NDArray[np.intp], describe_position: DescribePosition
+    ) -> AxisPredictions:
         if len(values) != len(order):
             raise CompbenchError(f"{axis} has {len(values):,} slots for {len(order):,} ids. Give one for each id.")
-        known = self.dataset.grid.supports if axis == "support" else self.dataset.grid.operations
+        valid_names = self.dataset.grid.supports if axis == "support" else self.dataset.grid.operations
         try:
-            names, codes = encode_slots(values, place) if self.kind == "trained" else encode_names(values, known)
+            if self.kind == "trained":
+                names, codes = encode_slots(values, describe_position)
+            else:
+                names, codes = encode_answers(values, valid_names)
         except CompbenchError as error:
             raise CompbenchError(f"in {axis}, {error}") from None
-        return Slots(names, codes[order])
+        return AxisPredictions(names, codes[order])
 
 
 def _as_list(values: Iterable[Any]) -> list[Any]:
@@ -219,28 +265,29 @@ def _as_list(values: Iterable[Any]) -> list[Any]:
         return values
     if hasattr(values, "tolist"):
         return list(values.tolist())
-    # A tensor hashes by identity, so its plain value is what tells slots apart.
+    # Tensors hash by identity, so equal slots would count as different ones unless converted.
     return [value.tolist() if hasattr(value, "tolist") else value for value in values]
 
 
-def _locate(ids: Sequence[str], dataset: Dataset, place: Place) -> NDArray[np.intp]:
-    """Return where in `ids` each test pair is, or −1."""
+def _locate(ids: Sequence[str], dataset: Dataset, describe_position: DescribePosition) -> NDArray[np.intp]:
+    """Return the position in `ids` of each test pair of the dataset, or -1 if it is absent."""
     order = [-1] * len(dataset.test_ids)
     for position, given in enumerate(ids):
         pair = dataset.test_positions.get(str(given).strip().casefold())
         if pair is None:
             raise CompbenchError(
-                f"the id {quoted(given)} at {place(position)} is not a test pair of {dataset.name}. "
-                "Predict on the test split of this very dataset, and give each pair's id (`__key__`)."
+                f"the id {quoted(given)} at {describe_position(position)} is not a test pair of {dataset.name}. "
+                "Predict on that dataset's test split, and give each pair's id (`__key__`)."
             )
         if order[pair] >= 0:
             raise CompbenchError(
-                f"the id {quoted(given)} is repeated, at {place(order[pair])} and at {place(position)}. "
-                "Give each test pair once in a fit, and each fit of a fold its own seed."
+                f"the id {quoted(given)} is repeated, at {describe_position(order[pair])} and at "
+                f"{describe_position(position)}. Give each test pair once in a fit, "
+                "and each fit of a fold its own seed."
             )
         order[pair] = position
     return np.array(order)
 
 
-def _spelled(slots: Slots) -> list[Any]:
-    return [slots.names[code] for code in slots.codes.tolist()]
+def _decoded(predictions: AxisPredictions) -> list[Any]:
+    return [predictions.names[code] for code in predictions.codes.tolist()]

@@ -1,4 +1,4 @@
-"""Submissions as tables, with a row for each pair of each fit."""
+"""Parsing of tabular submissions, which have a row for each pair of each fit."""
 
 import csv
 import itertools
@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from compbench.benchmark.submissions.content import Cell, Content, RawFit, parse_seed
+from compbench.benchmark.submissions.raw import RawFit, RawSubmission, Scalar, parse_seed
 from compbench.benchmark.submissions.submission import MAX_FITS
 from compbench.utils.errors import CompbenchError, quoted
 
@@ -20,17 +20,19 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 MAX_LINES_ABOVE_HEADER = 100
 MAX_LINE_LENGTH = 2**20
 
+_MAX_HEADER_LENGTH = 10_000
 _SYNONYMS = {"key": "id", "heldout": "held_out"}
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _LIST_START = re.compile(r"\s*\[")
-_NAMED_COLUMN = re.compile(r'"\s*support\s*"', re.IGNORECASE)
-_RECORD = msgspec.json.Decoder(dict[str, Any])
+_SUPPORT_KEY = re.compile(r'"\s*support\s*"', re.IGNORECASE)
+_RECORD_DECODER = msgspec.json.Decoder(dict[str, Any])
 _CONTAINERS = {list, dict}
 _Row = tuple[int, Sequence[Any]]
 """A row's number, and its values."""
 
 
-def parse_csv(text: str, has_folds: bool) -> Content:
+def parse_csv(text: str, has_folds: bool) -> RawSubmission:
+    """Parse a delimited table. `has_folds` says whether it must have a `held_out` column."""
     lines, required = _lines(text), _required_columns(has_folds)
     header_line, separator, header = _find_header(lines, required)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -40,15 +42,16 @@ def parse_csv(text: str, has_folds: bool) -> Content:
         raise CompbenchError(f"line {header_line + reader.line_num} is not valid CSV: {error}") from None
 
 
-def parse_records(text: str, has_folds: bool) -> Content:
-    """Read JSON Lines, or the JSON list that pandas writes for `orient="records"`."""
+def parse_records(text: str, has_folds: bool) -> RawSubmission:
+    """Parse JSON Lines, or the JSON list that pandas writes for `orient="records"`."""
     required, is_list = _required_columns(has_folds), _LIST_START.match(text)
-    if is_list and not _NAMED_COLUMN.search(text, 0, MAX_LINE_LENGTH):  # Before a huge list of anything else is built.
-        raise _missing_columns([], required)
+    # This refuses a huge list of anything else before it is decoded.
+    if is_list and not _SUPPORT_KEY.search(text, 0, MAX_LINE_LENGTH):
+        raise _missing_columns_error([], required)
     unit, records = ("record", _listed_records(text)) if is_list else ("line", _line_records(text))
     first = next(records, None)
     if first is None:
-        return Content([])
+        return RawSubmission([])
     keys = list(first[1])
     header = [_column_name(key) for key in keys]
     used = [key for key, name in zip(keys, header, strict=True) if name in COLUMNS]
@@ -86,14 +89,14 @@ def _listed_records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, record in enumerate(msgspec.json.decode(text, type=list[msgspec.Raw]), 1):
         if len(record) > MAX_LINE_LENGTH:
             raise CompbenchError(f"record {number} is longer than {MAX_LINE_LENGTH:,} bytes, the limit for a row.")
-        yield number, _RECORD.decode(record)
+        yield number, _RECORD_DECODER.decode(record)
 
 
 def _line_records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(_lines(text), 1):
         if not line.isspace():
             try:
-                yield number, _RECORD.decode(line)
+                yield number, _RECORD_DECODER.decode(line)
             except msgspec.DecodeError as error:
                 raise CompbenchError(
                     f"it has no `fits`, so it was read as JSON Lines, and line {number} is not a row: {error}"
@@ -106,22 +109,22 @@ def _column_name(heading: str) -> str:
 
 
 def _find_header(lines: Iterator[str], required: list[str]) -> tuple[int, str, list[str]]:
-    """Skip any title, and give the header's line number, the separator that splits it, and its columns."""
+    """Consume lines up to the header, and return its line number, its separator and its column names."""
     closest: list[str] = []
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER), 1):
         if number > 1 and line.lstrip().startswith("{"):
             raise CompbenchError(f"its JSON starts at line {number}. Remove the text above it.")
-        heading = line[:10_000].removeprefix("# ")  # numpy writes the header as a comment.
+        header = line[:_MAX_HEADER_LENGTH].removeprefix("# ")  # numpy writes the header as a comment.
         for separator in SEPARATORS:
-            cells = next(csv.reader([heading], delimiter=separator, skipinitialspace=True), [])
-            names = [_column_name(cell) for cell in cells]
+            headings = next(csv.reader([header], delimiter=separator, skipinitialspace=True), [])
+            names = [_column_name(each) for each in headings]
             if set(required) <= set(names):
                 return number, separator, names
             closest = max(closest, names, key=lambda found: len(set(found) & set(required)))
-    raise _missing_columns(closest, required)
+    raise _missing_columns_error(closest, required)
 
 
-def _missing_columns(found: list[str], required: list[str]) -> CompbenchError:
+def _missing_columns_error(found: list[str], required: list[str]) -> CompbenchError:
     missing = ", ".join(name for name in required if name not in found)
     hint = " Zero-shot answers have no folds: score them with --zero-shot, and add --save for a leaderboard."
     return CompbenchError(
@@ -130,55 +133,57 @@ def _missing_columns(found: list[str], required: list[str]) -> CompbenchError:
     )
 
 
-def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str, required: list[str]) -> Content:
+def _group_into_fits(header: list[str], rows: Iterable[_Row], unit: str, required: list[str]) -> RawSubmission:
+    """Group rows into fits by fold and seed. `unit` is what error messages call a row, such as "line"."""
     if not set(required) <= set(header):
-        raise _missing_columns(header, required)
+        raise _missing_columns_error(header, required)
     for name in COLUMNS:
         if header.count(name) > 1:
             raise CompbenchError(f"two columns are named {name}. Keep only the one with the predictions.")
-    # A row is checked in full unless these values were seen before. With no fold, only an id tells it from a blank.
-    telling = ("held_out", "seed") if "held_out" in required else ("id", "held_out", "seed")
-    fit_of = operator.itemgetter(*(header.index(name) for name in telling if name in header))
+    # For speed, a row is validated only if its values in these columns are new. A table without folds also needs the
+    # id here, as nothing else would distinguish a data row from a blank one.
+    key_columns = ("held_out", "seed") if "held_out" in required else ("id", "held_out", "seed")
+    raw_key_of = operator.itemgetter(*(header.index(name) for name in key_columns if name in header))
     values_of = operator.itemgetter(*(header.index(name) for name in ("id", "support", "operation")))
-    width = 1 + max(header.index(name) for name in COLUMNS if name in header)
+    min_width = 1 + max(header.index(name) for name in COLUMNS if name in header)
     fits: dict[tuple[str | None, int], tuple[RawFit, array[int]]] = {}
-    by_spelling: dict[Any, tuple[RawFit, array[int]]] = {}
-    shared: dict[Any, Any] = {}  # Every fit repeats the same ids and slots, so one copy of each is kept.
+    fits_by_raw_key: dict[Any, tuple[RawFit, array[int]]] = {}
+    interned_ids: dict[Any, Any] = {}  # Every fit repeats the same ids, so one copy of each is kept.
 
     for number, row in rows:
-        entry = by_spelling.get(fit_of(row)) if width <= len(row) <= len(header) else None
+        entry = fits_by_raw_key.get(raw_key_of(row)) if min_width <= len(row) <= len(header) else None
         if entry is None:
             # Files that were joined end to end repeat their header.
-            if all(map(_blank, row)) or [_column_name(str(cell)) for cell in row] == header:
+            if all(map(_is_blank, row)) or [_column_name(str(value)) for value in row] == header:
                 continue
-            if len(row) < width or not all(map(_blank, row[len(header) :])):
+            if len(row) < min_width or not all(map(_is_blank, row[len(header) :])):
                 raise CompbenchError(f"{unit} {number} has {len(row)} values, and the header has {len(header)}.")
             key = _fit_key(dict(zip(header, row, strict=False)), f"{unit} {number}", "held_out" in required)
             if key not in fits:
                 if len(fits) == MAX_FITS:
                     raise CompbenchError(f"there are more than {MAX_FITS:,} fits, which is the limit.")
-                numbers = array("L")
-                fits[key] = RawFit(*key, [], [], [], partial(_place, unit, numbers)), numbers
-            entry = by_spelling[fit_of(row)] = fits[key]
-        fit, numbers = entry
+                row_numbers = array("L")
+                fits[key] = RawFit(*key, [], [], [], partial(_describe_row, unit, row_numbers)), row_numbers
+            entry = fits_by_raw_key[raw_key_of(row)] = fits[key]
+        fit, row_numbers = entry
         pair_id, support, operation = values_of(row)
-        numbers.append(number)
-        fit.ids.append(shared.get(pair_id) or shared.setdefault(pair_id, str(pair_id)))
+        row_numbers.append(number)
+        fit.ids.append(interned_ids.get(pair_id) or interned_ids.setdefault(pair_id, str(pair_id)))
         fit.support.append(support)
         fit.operation.append(operation)
-    return Content([fit for fit, _ in fits.values()])
+    return RawSubmission([fit for fit, _ in fits.values()])
 
 
-def _blank(value: Cell) -> bool:
+def _is_blank(value: Scalar) -> bool:
     return value is None or not str(value).strip()
 
 
-def _fit_key(row: dict[str, Cell], where: str, has_folds: bool) -> tuple[str | None, int]:
-    fold = None if _blank(row.get("held_out")) else str(row["held_out"]).strip().casefold()
+def _fit_key(row: dict[str, Scalar], where: str, has_folds: bool) -> tuple[str | None, int]:
+    fold = None if _is_blank(row.get("held_out")) else str(row["held_out"]).strip().casefold()
     if has_folds and fold is None:
-        raise CompbenchError(f"held_out is empty at {where}. Every row names the fold of its fit.")
+        raise CompbenchError(f"held_out is empty at {where}. Every row must name its fold.")
     return fold, parse_seed(row.get("seed", 0), where)
 
 
-def _place(unit: str, numbers: Sequence[int], position: int) -> str:
-    return f"{unit} {numbers[position]}"
+def _describe_row(unit: str, row_numbers: Sequence[int], position: int) -> str:
+    return f"{unit} {row_numbers[position]}"

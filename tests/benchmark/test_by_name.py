@@ -25,13 +25,16 @@ def names_of(dataset, cells):
 
 
 def answered(dataset, predictor=lambda cells, *_: cells, method="method", kind="zero-shot", seeds=(0,), sample=None):
-    """`predictor` is as for `helpers.predicted`, and `sample` holds positions in the test split."""
+    """Return a submission of answers by name.
+
+    `predictor` is as for `helpers.predicted`, and `sample` holds positions in the test split.
+    """
     test = dataset.pairs("test")
     test = test if sample is None else test.select(np.array(sample))
     submission = compbench.Submission(dataset, method, kind=kind, sample=None if sample is None else test.ids)
-    for fold, held_out in submission.folds.items():
+    for fold, held_out_cells in submission.folds.items():
         for seed in seeds:
-            cells = predictor(test.cells, held_out, np.random.default_rng([seed, *method.encode()]))
+            cells = predictor(test.cells, held_out_cells, np.random.default_rng([seed, *method.encode()]))
             submission.add(None if kind == "zero-shot" else fold, test.ids, *names_of(dataset, cells), seed=seed)
     return submission
 
@@ -71,15 +74,15 @@ def test_a_table_is_scored_by_name_and_bad_answers_are_wrong(write, dataset, com
     table.loc[18:26, "operation"] = table.loc[18:26, "operation"].map({"hue": "invert"}).fillna("hue")
     write(table)
     result = json.loads(command("score", "a.txt", "--zero-shot", "--json"))
-    figures = [result[key] for key in ("accuracy", "support_accuracy", "operation_accuracy", "answered")]
-    assert figures == pytest.approx([108 / 135, 126 / 135, 117 / 135, 117 / 135])
+    metrics = [result[key] for key in ("accuracy", "support_accuracy", "operation_accuracy", "answered")]
+    assert metrics == pytest.approx([108 / 135, 126 / 135, 117 / 135, 117 / 135])
     assert result["unknown_answers"] == {"i'm sorry, i can't help.": 9}
     assert result["intervals"]["accuracy"][0] < 0.8 < result["intervals"]["accuracy"][1]
     assert np.mean([cell["accuracy"] for cell in result["cells"].values()]) == pytest.approx(0.8)
 
 
 @given(st.lists(st.none() | st.text() | st.floats() | st.integers(), min_size=135, max_size=135))
-def test_no_answer_is_an_error_and_saving_changes_no_figure(dataset, tmp_path_factory, junk):
+def test_no_answer_is_an_error_and_saving_changes_no_metric(dataset, tmp_path_factory, junk):
     table = table_of(dataset)
     submission = compbench.Submission(dataset, "junk", kind="zero-shot")
     submission.add(None, table["id"], junk, table["operation"])
@@ -105,8 +108,8 @@ def test_every_name_wrong_scores_0_by_name_and_is_pointed_out_when_remapped(data
 
 
 def test_few_shot_answers_have_a_held_out_and_a_seen_accuracy(dataset):
-    def misses_one_operation_when_held_out(cells, held_out, _):
-        return cells + (np.isin(cells, held_out) & (cells % 3 == 0))
+    def misses_one_operation_when_held_out(cells, held_out_cells, _):
+        return cells + (np.isin(cells, held_out_cells) & (cells % 3 == 0))
 
     result = compbench.score(answered(dataset, misses_one_operation_when_held_out, kind="few-shot"))
     assert (result.held_out, result.seen, result.score) == pytest.approx((2 / 3, 1, 2 / 3))
@@ -231,7 +234,7 @@ def test_each_kind_has_its_own_board_and_pages(dataset, browser, tmp_path):
     assert f"Wrong on {wrong} pairs" in page.inner_text("main")
 
 
-def test_a_private_board_has_only_rounded_overall_figures(source_inputs, tmp_path):
+def test_a_private_board_has_only_rounded_overall_metrics(source_inputs, tmp_path):
     private = build(
         recipe_like("shapes3d", tmp_path, "private_test = true"), tmp_path, source_inputs["shapes3d"], scenes=40
     )

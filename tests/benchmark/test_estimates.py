@@ -1,4 +1,4 @@
-"""Simulations: intervals cover the truth, equals are seldom told apart, and unequal methods are."""
+"""Simulations that check the coverage of intervals, the false positive rate of comparisons, and their power."""
 
 import functools
 import itertools
@@ -26,8 +26,8 @@ from compbench.leaderboard.ranking.boards import rank_entries
 from compbench.leaderboard.ranking.entries import BaseEntry
 from helpers import noisy, predicted
 
-SCENES, FOLDS, SKILL = 100, 3, 0.6
-# The spread, in probits, of scenes' difficulty, of a seed's luck in all its folds, and of one fit's luck.
+N_SCENES, N_FOLDS, SKILL = 100, 3, 0.6
+# The standard deviations, in probits, of scene difficulty, of a seed's effect on all folds, and of one fit's effect.
 REGIMES = {
     "noise alone": (0, 0, 0),
     "scenes": (1, 0, 0),
@@ -43,20 +43,20 @@ def true_accuracy(spreads, skill=SKILL):
 
 @functools.cache
 def scene_shares(origin):
-    weights = resample_weights([f"{origin}/{scene}" for scene in range(SCENES)])
+    weights = resample_weights([f"{origin}/{scene}" for scene in range(N_SCENES)])
     return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
-def simulate_folds(rng, difficulty, spreads, seeds, skill=SKILL, origin="", by_seed=None):
-    by_seed = rng.normal(size=(seeds, 1)) if by_seed is None else by_seed
-    luck = spreads[1] * by_seed + spreads[2] * rng.normal(size=(FOLDS, seeds, 1))
-    right = rng.random((FOLDS, seeds, SCENES)) < ndtr(skill + luck - difficulty)
-    resamples = (right.reshape(-1, SCENES).astype(np.float32) @ scene_shares(origin)).astype(np.float64)
-    return [FoldResamples(fold.mean(axis=0), fold) for fold in resamples.reshape(FOLDS, seeds, -1)]
+def simulate_folds(rng, difficulty, spreads, n_seeds, skill=SKILL, origin="", by_seed=None):
+    by_seed = rng.normal(size=(n_seeds, 1)) if by_seed is None else by_seed
+    seed_effect = spreads[1] * by_seed + spreads[2] * rng.normal(size=(N_FOLDS, n_seeds, 1))
+    right = rng.random((N_FOLDS, n_seeds, N_SCENES)) < ndtr(skill + seed_effect - difficulty)
+    resamples = (right.reshape(-1, N_SCENES).astype(np.float32) @ scene_shares(origin)).astype(np.float64)
+    return [FoldResamples(fold.mean(axis=0), fold) for fold in resamples.reshape(N_FOLDS, n_seeds, -1)]
 
 
 def simulate(*arguments, **options):
-    return mean_over_folds(simulate_folds(*arguments, **options), SCENES)
+    return mean_over_folds(simulate_folds(*arguments, **options), N_SCENES)
 
 
 def covers(interval, truth):
@@ -73,7 +73,7 @@ def test_coverage_of_a_score_and_of_a_paired_difference(regime, seeds):
     rng, spreads, covered = np.random.default_rng(0), REGIMES[regime], []
     truth, lead = true_accuracy(spreads), true_accuracy(spreads) - true_accuracy(spreads, 0.4)
     for _ in range(2000):
-        difficulty = spreads[0] * rng.normal(size=SCENES)
+        difficulty = spreads[0] * rng.normal(size=N_SCENES)
         first, second = (simulate(rng, difficulty, spreads, seeds, skill) for skill in (SKILL, 0.4))
         covered.append((covers(first.interval(), truth), covers(difference(first, second).interval, lead)))
     print(regime, seeds, np.mean(covered, axis=0))
@@ -86,9 +86,9 @@ def test_coverage_of_a_suite_whose_datasets_share_their_scenes_and_seeds_or_do_n
     rng, spreads, covered = np.random.default_rng(0), REGIMES["all"], []
     origins = "aaa" if is_related else "abc"
     for _ in range(1000):
-        drawn = {origin: (rng.normal(size=SCENES), rng.normal(size=(3, 1))) for origin in origins}
+        drawn = {origin: (rng.normal(size=N_SCENES), rng.normal(size=(3, 1))) for origin in origins}
         datasets = [
-            (each, simulate_folds(rng, drawn[each][0], spreads, 3, origin=each, by_seed=drawn[each][1]), SCENES)
+            (each, simulate_folds(rng, drawn[each][0], spreads, 3, origin=each, by_seed=drawn[each][1]), N_SCENES)
             for each in origins
         ]
         covered.append(covers(mean_over_datasets(datasets).interval(), true_accuracy(spreads)))
@@ -106,13 +106,11 @@ class SimulatedDataset:
     fold_name = str
 
     def __post_init__(self):
-        scenes, cells = np.divmod(np.arange(4 * SCENES * self.copies), 4)
-        names = [str(scene) for scene in range(SCENES * self.copies)]
+        scenes, cells = np.divmod(np.arange(4 * N_SCENES * self.copies), 4)
+        names = [str(scene) for scene in range(N_SCENES * self.copies)]
         self.test_labels = Labels(self.grid, [str(number) for number in range(len(cells))], scenes, cells, names)
         self.test_ids, self.fold_cells = self.test_labels.ids, even_folds(self.grid, 1)
-        self.manifest = SimpleNamespace(
-            is_random_split=False, is_private=True, recipe={}, shards=[], has_distractors=False
-        )
+        self.manifest = SimpleNamespace(is_random_split=False, is_private=True, recipe={}, has_distractors=False)
 
     def answer_key(self):
         return SimpleNamespace(groups={name: str(int(name) // self.copies) for name in self.test_labels.scene_names})
@@ -122,16 +120,22 @@ class SimulatedDataset:
 def test_coverage_through_the_whole_scorer(copies):
     """The maps are worked out anew in each resample. Copies of a scene have the same outcomes."""
     rng, dataset, covered = np.random.default_rng(0), SimulatedDataset(copies), []
-    scenes, cells = np.divmod(np.arange(4 * SCENES), 4)
-    held, seen = true_accuracy([1], 0.4), true_accuracy([1], 1.2)
+    scenes, cells = np.divmod(np.arange(4 * N_SCENES), 4)
+    held_out_accuracy, seen_accuracy = true_accuracy([1], 0.4), true_accuracy([1], 1.2)
     for _ in range(800):
-        difficulty, submission = rng.normal(size=SCENES)[scenes], compbench.Submission(dataset, "m")
-        for held_out, name in enumerate(dataset.grid.cells):
-            right = rng.random(len(cells)) < ndtr(np.where(cells == held_out, 0.4, 1.2) - difficulty)
-            said = np.where(right, cells, (cells + rng.integers(1, 4, len(cells))) % 4)
-            submission.add(name, dataset.test_ids, *np.divmod(said.reshape(-1, 4).repeat(copies, axis=0).ravel(), 2))
+        difficulty, submission = rng.normal(size=N_SCENES)[scenes], compbench.Submission(dataset, "m")
+        for held_out_cell, name in enumerate(dataset.grid.cells):
+            right = rng.random(len(cells)) < ndtr(np.where(cells == held_out_cell, 0.4, 1.2) - difficulty)
+            predictions = np.where(right, cells, (cells + rng.integers(1, 4, len(cells))) % 4)
+            submission.add(
+                name, dataset.test_ids, *np.divmod(predictions.reshape(-1, 4).repeat(copies, axis=0).ravel(), 2)
+            )
         intervals = compbench.score(submission).intervals
-        truths = {"injective": held, "seen": seen, "score": 2 * held * seen / (held + seen)}
+        truths = {
+            "injective": held_out_accuracy,
+            "seen": seen_accuracy,
+            "score": 2 * held_out_accuracy * seen_accuracy / (held_out_accuracy + seen_accuracy),
+        }
         covered.append([covers(intervals[metric], truth) for metric, truth in truths.items()])
     print("scorer", copies, np.mean(covered, axis=0))
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.02)
@@ -153,7 +157,7 @@ def ranked(bootstraps):
 def test_equals_are_seldom_told_apart(regime):
     rng, spreads, split = np.random.default_rng(1), REGIMES[regime], []
     for _ in range(100):
-        difficulty = spreads[0] * rng.normal(size=SCENES)
+        difficulty = spreads[0] * rng.normal(size=N_SCENES)
         board = ranked([simulate(rng, difficulty, spreads, 3) for _ in range(10)])
         split.append(sum(len(entry.beaten_by) for entry in board) / 45)
     print(regime, np.mean(split))
@@ -163,24 +167,24 @@ def test_equals_are_seldom_told_apart(regime):
 @pytest.mark.parametrize("regime", ["scenes", "all"])
 def test_a_large_board_separates_its_entries_and_its_ranges_hold_their_true_ranks(regime):
     rng, spreads, skills = np.random.default_rng(3), REGIMES[regime], np.linspace(2.5, -1, 40)
-    truths, separated, held = true_accuracy(spreads, skills), [], []
+    truths, separated, covered = true_accuracy(spreads, skills), [], []
     for _ in range(10):
-        difficulty = spreads[0] * rng.normal(size=SCENES)
+        difficulty = spreads[0] * rng.normal(size=N_SCENES)
         board = ranked([simulate(rng, difficulty, spreads, 3, skill) for skill in skills])
         assert [entry.rank for entry in board] == sorted(entry.rank for entry in board)
         for entry in board:
             own = int(entry.method)
             assert entry.rank_range[0] <= entry.rank <= entry.rank_range[1]
-            held.append(entry.rank_range[0] <= own + 1 <= entry.rank_range[1])
+            covered.append(entry.rank_range[0] <= own + 1 <= entry.rank_range[1])
             separated += [str(other) in entry.beaten_by for other in np.flatnonzero(truths > truths[own] + 0.15)]
-    print(regime, "separated", np.mean(separated), "true rank in range", np.mean(held))
+    print(regime, "separated", np.mean(separated), "true rank in range", np.mean(covered))
     assert np.mean(separated) > 0.95
-    assert np.mean(held) > 0.95
+    assert np.mean(covered) > 0.95
 
 
 def test_pairing_tells_apart_methods_whose_own_intervals_overlap():
     rng, spreads = np.random.default_rng(2), (2, 0, 0)
-    difficulty = 2 * rng.normal(size=SCENES)
+    difficulty = 2 * rng.normal(size=N_SCENES)
     better, worse = (simulate(rng, difficulty, spreads, 10, skill) for skill in (0.8, 0.6))
     assert better.interval()[0] < worse.value
     assert significance(difference(better, worse).interval) == 1
@@ -218,12 +222,12 @@ def test_renumbering_seeds_does_not_narrow_an_interval(unstable, renumber):
 def test_no_order_of_seeds_makes_their_noise_cancel():
     rng = np.random.default_rng(4)
     folds = simulate_folds(rng, 0, (0, 0, 1), 3)
-    alone = sum(fold.repeats[:, 0].var(ddof=1) / 3 for fold in folds) / FOLDS**2
-    for orders in itertools.product(itertools.permutations(range(3)), repeat=FOLDS):
+    alone = sum(fold.repeats[:, 0].var(ddof=1) / 3 for fold in folds) / N_FOLDS**2
+    for orders in itertools.product(itertools.permutations(range(3)), repeat=N_FOLDS):
         shuffled = [
             FoldResamples(fold.mean, fold.repeats[list(order)]) for fold, order in zip(folds, orders, strict=True)
         ]
-        assert mean_over_folds(shuffled, SCENES).margin > 2 * np.sqrt(alone)
+        assert mean_over_folds(shuffled, N_SCENES).margin > 2 * np.sqrt(alone)
 
 
 def test_a_perfect_score_on_six_scenes_is_not_certain():

@@ -14,13 +14,13 @@ from helpers import ROOT, build, noisy, predicted, recipe_like, train_briefly
 
 
 @given(st.integers(2, 6), st.integers(2, 6), st.data())
-def test_even_folds_stay_connected_and_hold_every_cell_out_equally_often(supports, operations, data):
-    count = data.draw(st.integers(1, (supports - 1) * (operations - 1)))
-    grid = Grid(tuple("abcdef"[:supports]), tuple("uvwxyz"[:operations]))
-    folds = even_folds(grid, count).values()
+def test_even_folds_stay_connected_and_hold_every_cell_out_equally_often(n_supports, n_operations, data):
+    n_held_out = data.draw(st.integers(1, (n_supports - 1) * (n_operations - 1)))
+    grid = Grid(tuple("abcdef"[:n_supports]), tuple("uvwxyz"[:n_operations]))
+    folds = even_folds(grid, n_held_out).values()
     for cells in folds:
         seen = networkx.Graph(name.split("-") for cell, name in enumerate(grid.cells) if cell not in cells)
-        assert (len(cells), len(seen)) == (count, supports + operations)
+        assert (len(cells), len(seen)) == (n_held_out, n_supports + n_operations)
         assert networkx.is_connected(seen)
     assert np.ptp(np.bincount(np.concatenate(list(folds)), minlength=len(grid.cells))) == 0
 
@@ -82,9 +82,9 @@ def test_the_control_has_as_many_pairs_as_the_real_fold_but_of_every_cell(built)
     assert compbench.score(flat).injective > 0.4 > compbench.score(compbench.simple_baselines(real)[1]).injective
 
 
-def test_figures_pool_a_folds_cells_and_the_grid_keeps_them_apart(uneven, tmp_path):
-    def wrong_on_floor_hue(cells, held_out, _):
-        return np.where((cells == 0) & (0 in held_out), 1, cells)
+def test_metrics_pool_a_folds_cells_and_the_grid_keeps_them_apart(uneven, tmp_path):
+    def wrong_on_floor_hue(cells, held_out_cells, _):
+        return np.where((cells == 0) & (0 in held_out_cells), 1, cells)
 
     path = predicted(uneven, wrong_on_floor_hue).save(tmp_path / "preds.json")
     result = compbench.score(path, uneven.folder)
@@ -99,8 +99,8 @@ def test_figures_pool_a_folds_cells_and_the_grid_keeps_them_apart(uneven, tmp_pa
 def test_no_held_out_cell_helps_to_choose_a_map(built):
     """Hue and invert swap slots on the held-out cells, where some folds have more of them than in training."""
 
-    def swapped(cells, held_out, _):
-        return np.where(np.isin(cells, held_out), cells - cells % 3 + np.array([1, 0, 2])[cells % 3], cells)
+    def swapped(cells, held_out_cells, _):
+        return np.where(np.isin(cells, held_out_cells), cells - cells % 3 + np.array([1, 0, 2])[cells % 3], cells)
 
     result = compbench.score(predicted(built("mujoco-sparse"), swapped))
     assert (result.seen, result.injective) == (1, pytest.approx(1 / 3))
@@ -120,7 +120,7 @@ def test_comparing_across_datasets_pairs_their_scenes(built):
     def same_scenes_right(dataset):
         right = dataset.test_labels.scenes % 2 == 0
         return predicted(
-            dataset, lambda cells, held_out, _: np.where(right | (cells != held_out), cells, cells ^ 1) % 9
+            dataset, lambda cells, held_out_cells, _: np.where(right | (cells != held_out_cells), cells, cells ^ 1) % 9
         )
 
     first, second = (same_scenes_right(built(name)) for name in ("mujoco", "mujoco-random"))

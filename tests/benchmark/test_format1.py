@@ -22,7 +22,7 @@ def test_the_dataset_opens_and_verifies(storage, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["submission.json", "submission.csv"])
-def test_the_submission_has_the_same_figures(name):
+def test_the_submission_has_the_same_metrics(name):
     expected = json.loads((STORED / "figures.json").read_text())
     result = compbench.score(STORED / name, STORED)
     assert {metric: getattr(result, metric) for metric in expected} == pytest.approx(expected)

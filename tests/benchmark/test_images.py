@@ -1,3 +1,5 @@
+"""The PNG encoder is lossless and reproducible."""
+
 import io
 from concurrent.futures import ThreadPoolExecutor
 

@@ -150,7 +150,7 @@ def drop_last_pair(document):
         (lambda d: d.update(about={"a": json.loads("[" * 30 + "]" * 30)}), "nested more than 16"),
     ],
 )
-def test_a_bad_document_is_refused_with_the_place(spoil, message, document, score):
+def test_a_bad_document_is_refused_with_the_location(spoil, message, document, score):
     spoil(document)
     with pytest.raises(compbench.CompbenchError, match=message):
         score(document)
@@ -181,7 +181,7 @@ def test_a_bad_document_is_refused_with_the_place(spoil, message, document, scor
         (lambda t: "", "is empty"),
     ],
 )
-def test_a_bad_table_is_refused_with_the_place(spoil, message, table, score):
+def test_a_bad_table_is_refused_with_the_location(spoil, message, table, score):
     with pytest.raises(compbench.CompbenchError, match=message):
         score(spoil(table))
 

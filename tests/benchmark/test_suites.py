@@ -91,7 +91,10 @@ def test_a_suites_interval_pairs_shared_scenes_and_not_scenes_that_share_only_a_
     def margin_of_suite_and_of_one_dataset(*datasets):
         def half_wrong(dataset):
             right = dataset.test_labels.scenes % 2 == 0
-            return predicted(dataset, lambda cells, held, _: np.where(right | (cells != held), cells, (cells + 1) % 9))
+            return predicted(
+                dataset,
+                lambda cells, held_out_cells, _: np.where(right | (cells != held_out_cells), cells, (cells + 1) % 9),
+            )
 
         suite = compbench.Suite("both", tuple(each.name for each in datasets))
         (entry,) = compbench.rank(map(half_wrong, datasets), suites=[suite]).suites[0].ranked
