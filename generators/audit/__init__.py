@@ -2,12 +2,12 @@
 
 from compbench.benchmark.datasets.dataset import Dataset, open_dataset
 from compbench.benchmark.datasets.manifest import Manifest
+from compbench.generators.audit.dataset import check_balance, check_ids, check_lookup_files, check_splits
 from compbench.generators.audit.edits import built_in_source
 from compbench.generators.audit.findings import Audit, Findings
 from compbench.generators.audit.independence import check_independence
-from compbench.generators.audit.pairs import PairFacts, inspect_shard
-from compbench.generators.audit.shortcuts import audit_shortcuts
-from compbench.generators.audit.whole import check_balance, check_ids, check_lookup_files, check_splits
+from compbench.generators.audit.pairs import PairRecord, inspect_shard
+from compbench.generators.audit.shortcuts import check_shortcuts
 from compbench.generators.writing.output_folder import EDITABLE_FILES
 from compbench.generators.writing.shards import SUFFIXES
 from compbench.parallel.workers import local_workers
@@ -22,28 +22,27 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
     dataset, findings = open_dataset(folder), Findings()
     _check_files(dataset, findings)
     shards = dataset.manifest.shards
-    facts: list[PairFacts] = []
+    records: list[PairRecord] = []
     with local_workers(workers) as pool, progress_bar(f"{dataset.name}: verifying", len(shards), "shards") as bar:
-        for task in [
-            pool.submit(inspect_shard, dataset.folder, dataset.manifest, number) for number in range(len(shards))
-        ]:
-            shard_facts, shard_findings = pool.result(task)
-            facts += shard_facts
+        tasks = [pool.submit(inspect_shard, dataset.folder, dataset.manifest, number) for number in range(len(shards))]
+        for task in tasks:
+            shard_records, shard_findings = pool.result(task)
+            records += shard_records
             findings.merge(shard_findings)
             bar.update()
-    check_lookup_files(dataset, facts, findings)
-    check_balance(dataset.manifest, facts, findings)
-    check_splits(facts, findings)
-    check_ids(facts, findings)
-    shortcuts = audit_shortcuts(dataset, facts, findings)
+    check_lookup_files(dataset, records, findings)
+    check_balance(dataset.manifest, records, findings)
+    check_splits(records, findings)
+    check_ids(records, findings)
+    shortcuts = check_shortcuts(dataset, records, findings)
     manifest, independent = dataset.manifest, {}
     if manifest.has_distractors or manifest.has_shifts:
-        independent["independent"] = check_independence(dataset.grid, facts, findings)
+        independent["independent"] = check_independence(dataset.grid, records, findings)
     return findings.audit(
         {
             "files": f"{len(dataset.manifest.checksums):,} files against their checksums (the cards may be edited); "
             "no stray shard",
-            "labels": f"{len(facts):,} pairs: members, folders, index and test labels agree; pixel edits replay"
+            "labels": f"{len(records):,} pairs: columns, folders, index and test labels agree; pixel edits replay"
             + (", but for a plugin's" if dataset.manifest.recipe.get("plugins") else ""),
             "balanced": "every scene has one pair for each cell, all from one source image",
             "disjoint": "scenes split 60/10/30, and no scene, group or picture is in two splits",

@@ -11,8 +11,9 @@ from compbench.benchmark.datasets.images import Image, Mask, Regions, as_uint8, 
 from compbench.benchmark.datasets.manifest import Manifest
 from compbench.benchmark.datasets.promises import MIN_CHANGE, EditKind, mean_change, region_share, rendered_reach
 from compbench.benchmark.datasets.samples import IN_EDITED, IN_SOURCE
+from compbench.generators.audit.findings import Fault
 from compbench.generators.editing.edits import edit_pixels
-from compbench.generators.editing.footprints import reach, stays_in_view, visible_area
+from compbench.generators.editing.footprints import edit_reach, stays_in_view, visible_area
 from compbench.generators.editing.image_shift import ImageShift
 from compbench.generators.operations import OPERATIONS, Operation
 from compbench.generators.recipes.recipe import edit_kind
@@ -23,9 +24,6 @@ REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
 WARP_TOLERANCE = 12  # Of 255: some versions of OpenCV interpolate in steps of 1/32 of a pixel.
 MAX_WARP_MISMATCH = 0.005  # The share of a warped mask's pixels that those steps may move.
 MIN_OUTLINE_FILL = 0.25  # The share of a concave object's outline that the convex hull of its region covers.
-
-Fault = tuple[str, str]
-"""The name of a check, and what is wrong."""
 
 
 class RecordedEdit(msgspec.Struct, kw_only=True):
@@ -98,7 +96,7 @@ def edit_faults(images: PairImages, support: int, recorded: RecordedChanges, man
         yield from _same_view_faults(images, changes, geometry)
     elif isinstance(shift, ImageShift):
         yield from _image_shift_faults(images, changes, shift)
-    elif not _strays(images.source, images.edited, _reach(changes, geometry, manifest.size), 0):
+    elif not _count_differences(images.source, images.edited, _combined_reach(changes, geometry, manifest.size), 0):
         yield "labels", "it records a shift, yet only its edit changes the image"
 
 
@@ -122,14 +120,14 @@ def _edit(region: str, recorded: RecordedEdit, manifest: Manifest) -> Edit:
 
 def _outline_faults(change: _Change, geometry: Geometry, shift: Shift, has_edited_regions: bool) -> Iterator[Fault]:
     name, size = change.edit.region, len(change.before)
-    if not _fits(change.before, outline_mask(geometry.outline(name), size), geometry.is_convex):
+    if not _matches_outline(change.before, outline_mask(geometry.outline(name), size), geometry.is_convex):
         yield "labels", f"the {name} region is not where its json puts the object"
     outline = outline_mask(geometry.outline(name, change.edit.rearrangement, shift), size)
-    if has_edited_regions and not _fits(change.after, outline, fills=False):
+    if has_edited_regions and not _matches_outline(change.after, outline, fills=False):
         yield "labels", f"the edited {name} region is not where its json puts the object"
 
 
-def _fits(region: Mask, outline: Mask, fills: bool) -> bool:
+def _matches_outline(region: Mask, outline: Mask, fills: bool) -> bool:
     """Whether the region lies within the outline, and either fills it or spans a fair part of it."""
     if (region > rendered_reach(outline, "material")).any():
         return False
@@ -141,18 +139,24 @@ def _fits(region: Mask, outline: Mask, fills: bool) -> bool:
 
 
 def _same_view_faults(images: PairImages, changes: Sequence[_Change], geometry: Geometry | None) -> Iterator[Fault]:
-    if strays := _strays(images.source, images.edited, _reach(changes, geometry, len(images.source)), 0):
-        yield "local", f"{strays:,} pixels change outside its region"
-    rearranged = _reach([change for change in changes if change.edit.rearrangement], geometry, len(images.source))
-    if images.edited_regions is not None and _strays(images.regions, images.edited_regions, rearranged, 0):
+    if n_different := _count_differences(
+        images.source, images.edited, _combined_reach(changes, geometry, len(images.source)), 0
+    ):
+        yield "local", f"{n_different:,} pixels change outside its region"
+    rearranged = _combined_reach(
+        [change for change in changes if change.edit.rearrangement], geometry, len(images.source)
+    )
+    if images.edited_regions is not None and _count_differences(images.regions, images.edited_regions, rearranged, 0):
         yield "labels", "its edited regions differ from the source's where no object moved"
-    yield from _faint_edits(images.source, images.edited, changes, geometry)
-    rendered = _reach([change for change in changes if change.edit.kind != "pixel"], geometry, len(images.source))
+    yield from _visibility_faults(images.source, images.edited, changes, geometry)
+    rendered = _combined_reach(
+        [change for change in changes if change.edit.kind != "pixel"], geometry, len(images.source)
+    )
     for change in changes:
         # A blur spreads whatever a rendered edit changed next to it.
         if change.is_replayable and not (change.edit.operation.needs_texture and rendered.any()):
             replayed = edit_pixels(images.source, change.after, change.edit.operation)
-            if _strays(replayed, images.edited, rendered | (change.after == 0), REPLAY_TOLERANCE):
+            if _count_differences(replayed, images.edited, rendered | (change.after == 0), REPLAY_TOLERANCE):
                 yield "labels", f"{change.title} is not the {change.recorded.operation} that its json records"
 
 
@@ -165,22 +169,22 @@ def _image_shift_faults(images: PairImages, changes: Sequence[_Change], shift: I
     unshifted = images.source
     for change in replayable:
         unshifted = edit_pixels(unshifted, change.before, change.edit.operation)
-    yield from _faint_edits(images.source, unshifted, replayable, None)
+    yield from _visibility_faults(images.source, unshifted, replayable, None)
     expected = shift.apply(Frame(unshifted, images.regions))
     if np.mean(expected.regions != images.edited_regions) > MAX_WARP_MISMATCH:
         yield "labels", "its edited regions are not the source's under its shift"
 
-    def strays_outside(ignored: Sequence[_Change]) -> int:
-        blended = rendered_reach(_reach(ignored, None, len(unshifted)), "material")
-        return _strays(expected.image, images.edited, shift.warp_mask(blended), WARP_TOLERANCE)
+    def count_differences_outside(ignored: Sequence[_Change]) -> int:
+        blended = rendered_reach(_combined_reach(ignored, None, len(unshifted)), "material")
+        return _count_differences(expected.image, images.edited, shift.warp_mask(blended), WARP_TOLERANCE)
 
-    if strays := strays_outside(changes):
-        yield "local", f"{strays:,} pixels outside its region are not the source's under its shift"
-    elif strays_outside([change for change in changes if not change.is_replayable]):
+    if n_different := count_differences_outside(changes):
+        yield "local", f"{n_different:,} pixels outside its region are not the source's under its shift"
+    elif count_differences_outside([change for change in changes if not change.is_replayable]):
         yield "labels", "its edited image is not the edit and the shift that its json records"
 
 
-def _faint_edits(
+def _visibility_faults(
     source: Image, edited: Image, changes: Sequence[_Change], geometry: Geometry | None
 ) -> Iterator[Fault]:
     for change in changes:
@@ -189,14 +193,14 @@ def _faint_edits(
             yield "visible", f"{change.title} changes its region by {amount:.1f} of 255"
 
 
-def _reach(changes: Sequence[_Change], geometry: Geometry | None, size: int) -> Mask:
+def _combined_reach(changes: Sequence[_Change], geometry: Geometry | None, size: int) -> Mask:
     mask = np.zeros((size, size), np.uint8)
     for change in changes:
-        mask |= reach(change.edit, change.before | change.after, geometry)
+        mask |= edit_reach(change.edit, change.before | change.after, geometry)
     return mask
 
 
-def _strays(first: Image, second: Image, ignored: Mask, tolerance: int) -> int:
+def _count_differences(first: Image, second: Image, ignored: Mask, tolerance: int) -> int:
     """The number of pixels outside `ignored` in which the images differ by more than `tolerance`."""
     if cv2.norm(first, second, cv2.NORM_INF, (ignored == 0).view(np.uint8)) <= tolerance:
         return 0

@@ -3,7 +3,10 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-EXAMPLES = 5
+MAX_EXAMPLES = 5
+
+Fault = tuple[str, str]
+"""The name of the check that failed, and a description of what is wrong."""
 
 
 class Check(NamedTuple):
@@ -29,13 +32,13 @@ class Findings:
 
     def add(self, check: str, fault: str) -> None:
         self._counts[check] += 1
-        if self._counts[check] <= EXAMPLES:
+        if self._counts[check] <= MAX_EXAMPLES:
             self._examples[check].append(fault)
 
     def merge(self, other: "Findings") -> None:
         self._counts += other._counts
         for check, faults in other._examples.items():
-            self._examples[check] = (self._examples[check] + faults)[:EXAMPLES]
+            self._examples[check] = (self._examples[check] + faults)[:MAX_EXAMPLES]
 
     def audit(self, summaries: dict[str, str]) -> Audit:
         assert self._counts.keys() <= summaries.keys(), "a fault would go unreported"

@@ -13,44 +13,44 @@ from scipy.special import bdtr, bdtrc
 from compbench.benchmark.datasets.grid import Grid
 from compbench.benchmark.datasets.samples import HIDDEN
 from compbench.generators.audit.findings import Findings
-from compbench.generators.audit.pairs import PairFacts
+from compbench.generators.audit.pairs import PairRecord
 from compbench.generators.audit.shortcuts import FALSE_ALARM_RATE, MAX_PAIRS
 
-_THIRDS = ("low", "middling", "high")
+_TERCILES = ("low", "middling", "high")
 
-_Features = dict[str, list[tuple[str, int]]]
+_FieldValues = dict[str, list[tuple[str, int]]]
 """For each recorded field, its value and the cell in every pair that has the field."""
 
 
-def check_independence(grid: Grid, facts: Sequence[PairFacts], findings: Findings) -> str:
+def check_independence(grid: Grid, records: Sequence[PairRecord], findings: Findings) -> str:
     """Test each value of each recorded field against each support, operation and cell, and summarise the tests.
 
     Every scene has every cell once. So under independence, the pairs with a given value include each label no more
     unevenly than independent draws would, and the binomial tails bound the chance of a false alarm.
     """
-    features = _features(grid, facts)
-    tests = [test for name, rows in features.items() for test in _binomial_tests(grid, name, rows)]
+    field_values = _field_values(grid, records)
+    tests = [test for name, rows in field_values.items() for test in _binomial_tests(grid, name, rows)]
     for p_value, description in sorted(tests):
         if p_value < FALSE_ALARM_RATE / len(tests):
             findings.add("independent", description)
-    return f"{len(features)} recorded fields of the distractor edits and shifts say nothing about the label"
+    return f"{len(field_values)} recorded fields of the distractor edits and shifts say nothing about the label"
 
 
-def _features(grid: Grid, facts: Sequence[PairFacts]) -> _Features:
-    scenes: defaultdict[str, list[PairFacts]] = defaultdict(list)
-    for pair in facts:
+def _field_values(grid: Grid, records: Sequence[PairRecord]) -> _FieldValues:
+    scenes: defaultdict[str, list[PairRecord]] = defaultdict(list)
+    for pair in records:
         if pair.cell != HIDDEN:
             scenes[pair.scene].append(pair)
-    features: _Features = defaultdict(list)
+    field_values: _FieldValues = defaultdict(list)
     for pairs in itertools.islice(scenes.values(), MAX_PAIRS // len(grid.cells)):
-        fields: defaultdict[str, list[tuple[Any, int]]] = defaultdict(list)
+        scene_values: defaultdict[str, list[tuple[Any, int]]] = defaultdict(list)
         for pair in pairs:
             for name, value in _leaves("", msgspec.json.decode(pair.nuisance)):
-                fields[name].append((value, pair.cell))
-        for name, rows in fields.items():
+                scene_values[name].append((value, pair.cell))
+        for name, rows in scene_values.items():
             values, cells = zip(*rows, strict=True)
-            features[name] += zip(_categories(values), cells, strict=True)
-    return features
+            field_values[name] += zip(_categories(values), cells, strict=True)
+    return field_values
 
 
 def _leaves(path: str, value: object) -> Iterator[tuple[str, Hashable]]:
@@ -66,7 +66,7 @@ def _categories(values: Sequence[Any]) -> list[str]:
     if not all(isinstance(value, int | float) for value in values):
         return list(map(str, values))
     ranks = np.searchsorted(np.sort(values), values)
-    return [_THIRDS[rank * len(_THIRDS) // len(values)] for rank in ranks]
+    return [_TERCILES[rank * len(_TERCILES) // len(values)] for rank in ranks]
 
 
 def _binomial_tests(grid: Grid, field: str, rows: Sequence[tuple[str, int]]) -> Iterator[tuple[float, str]]:

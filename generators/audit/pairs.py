@@ -14,9 +14,9 @@ from compbench.benchmark.datasets.images import decode_image, decode_regions
 from compbench.benchmark.datasets.manifest import Manifest, Split
 from compbench.benchmark.datasets.samples import HIDDEN, LABEL_MEMBERS, image_members
 from compbench.generators.audit.edits import PairImages, RecordedChanges, RecordedDistractor, edit_faults
-from compbench.generators.audit.findings import Findings
-from compbench.generators.pipeline.private_tests import leaks
+from compbench.generators.audit.findings import Fault, Findings
 from compbench.generators.sources.coco.schema import License
+from compbench.generators.writing.private_tests import find_leaks
 from compbench.generators.writing.shard_formats import read_samples
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import checksum
@@ -32,7 +32,7 @@ class _Metadata(RecordedChanges, kw_only=True):
     """Only photographs have this key."""
 
 
-class PairFacts(msgspec.Struct, gc=False):
+class PairRecord(msgspec.Struct, gc=False):
     """What the checks of the whole dataset need to know about a pair."""
 
     id: str
@@ -54,37 +54,37 @@ def short_digest(*contents: bytes | memoryview) -> bytes:
     return hashlib.sha256(b"".join(contents)).digest()[:12]
 
 
-def inspect_shard(folder: Path, manifest: Manifest, number: int) -> tuple[list[PairFacts], Findings]:
+def inspect_shard(folder: Path, manifest: Manifest, number: int) -> tuple[list[PairRecord], Findings]:
     shard, findings = manifest.shards[number], Findings()
     path = folder / shard.path
-    facts: list[PairFacts] = []
+    records: list[PairRecord] = []
     if not path.is_file():
         findings.add("files", f"{shard.path} is missing")
-        return facts, findings
+        return records, findings
     if checksum(path) != shard.sha256:
         findings.add("files", f"{shard.path} does not have the checksum in the manifest")
     inspect = _inspect_hidden_pair if manifest.is_private and shard.split == "test" else _inspect_pair
     try:
-        for row, (pair_id, members) in enumerate(read_samples(path)):
+        for row, (pair_id, columns) in enumerate(read_samples(path)):
             try:
-                facts.append(inspect(pair_id, members, manifest, number, row, findings))
+                records.append(inspect(pair_id, columns, manifest, number, row, findings))
             except (CompbenchError, ValueError, KeyError, msgspec.DecodeError) as error:
                 findings.add("labels", f"{pair_id} in {shard.path} is malformed: {str(error).partition('. ')[0]}")
     except (tarfile.TarError, OSError, ValueError, KeyError) as error:
         findings.add("files", f"{shard.path} cannot be read: {error}")
-    return facts, findings
+    return records, findings
 
 
 def _inspect_pair(
-    pair_id: str, members: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
-) -> PairFacts:
+    pair_id: str, columns: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
+) -> PairRecord:
     path, split = manifest.shards[shard].path, manifest.shards[shard].split
-    if odd := members.keys() ^ {*manifest.members, *LABEL_MEMBERS}:
-        raise ValueError(f"these members are missing or extra: {', '.join(sorted(odd))}")
-    metadata = msgspec.json.decode(members["json"], type=_Metadata)
-    support, operation = (int(members[name]) for name in LABEL_MEMBERS)
+    if mismatched := columns.keys() ^ {*manifest.members, *LABEL_MEMBERS}:
+        raise ValueError(f"these columns are missing or extra: {', '.join(sorted(mismatched))}")
+    metadata = msgspec.json.decode(columns["json"], type=_Metadata)
+    support, operation = (int(columns[name]) for name in LABEL_MEMBERS)
     cell = int(np.ravel_multi_index((support, operation), manifest.grid.shape))
-    images = _decode_images(members, manifest)
+    images = _decode_images(columns, manifest)
     name = manifest.grid.cells[cell]
     faults = [
         *edit_faults(images, support, metadata, manifest),
@@ -96,7 +96,7 @@ def _inspect_pair(
         faults.append(("labels", "it is in another cell's folder"))
     for check, fault in faults:
         findings.add(check, f"{pair_id} ({name}) in {path}: {fault}")
-    return PairFacts(
+    return PairRecord(
         pair_id,
         split,
         shard,
@@ -106,14 +106,14 @@ def _inspect_pair(
         cell,
         short_digest(images.source.data),
         short_digest(images.regions.data),
-        short_digest(*(members[name] for name in manifest.members)),
+        short_digest(*(columns[name] for name in manifest.members)),
         None if metadata.url is msgspec.UNSET else perceptual_hash(images.source),
         _nuisance(metadata, manifest),
     )
 
 
-def _decode_images(members: dict[str, bytes], manifest: Manifest) -> PairImages:
-    source, edited, *masks = (members[name] for name in image_members(manifest.members))
+def _decode_images(columns: dict[str, bytes], manifest: Manifest) -> PairImages:
+    source, edited, *masks = (columns[name] for name in image_members(manifest.members))
     images = PairImages(decode_image(source), decode_image(edited), *map(decode_regions, masks))
     if {image.shape[:2] for image in images if image is not None} != {(manifest.size, manifest.size)}:
         raise ValueError(f"its images are not all {manifest.size} pixels a side")
@@ -139,24 +139,39 @@ def _nuisance(metadata: _Metadata, manifest: Manifest) -> bytes:
 
 
 def _inspect_hidden_pair(
-    pair_id: str, members: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
-) -> PairFacts:
+    pair_id: str, columns: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
+) -> PairRecord:
     """With no label and no region, what can be checked is that none has leaked."""
-    credit = msgspec.json.decode(members.get("json", b""), type=dict[str, Any])
+    credit = msgspec.json.decode(columns.get("json", b""), type=dict[str, Any])
     faults = list(_license_faults(credit.get("license", ""), credit.get("license_name"), manifest))
-    if leaked := leaks(members):
+    if leaked := find_leaks(columns):
         faults.append(("labels", f"the test is private, yet it has {', '.join(sorted(leaked))}"))
-    source, edited = (decode_image(members.get(name, b"")) for name in ("source.png", "edited.png"))
+    source, edited = (decode_image(columns.get(name, b"")) for name in ("source.png", "edited.png"))
     if np.array_equal(source, edited):
         faults.append(("visible", "it changes nothing"))
     for check, fault in faults:
         findings.add(check, f"{pair_id} in {manifest.shards[shard].path}: {fault}")
-    picture, stored = short_digest(source.data), short_digest(*(members.get(name, b"") for name in manifest.members))
-    looks = perceptual_hash(source) if "url" in credit else None
-    return PairFacts(pair_id, "test", shard, row, picture.hex(), picture.hex(), HIDDEN, picture, b"", stored, looks)
+    source_digest, stored_digest = (
+        short_digest(source.data),
+        short_digest(*(columns.get(name, b"") for name in manifest.members)),
+    )
+    image_hash = perceptual_hash(source) if "url" in credit else None
+    return PairRecord(
+        pair_id,
+        "test",
+        shard,
+        row,
+        source_digest.hex(),
+        source_digest.hex(),
+        HIDDEN,
+        source_digest,
+        b"",
+        stored_digest,
+        image_hash,
+    )
 
 
-def _license_faults(label: str, name: str | None, manifest: Manifest) -> Iterator[tuple[str, str]]:
+def _license_faults(label: str, name: str | None, manifest: Manifest) -> Iterator[Fault]:
     if not label:
         yield "licensed", "it has no licence"
     source = manifest.recipe["source"]

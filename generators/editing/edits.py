@@ -11,6 +11,7 @@ from compbench.generators.editing.footprints import stays_in_view, visible_area
 from compbench.generators.editing.image_shift import ImageShift
 from compbench.generators.editing.sampling import Changes, draw_changes
 from compbench.generators.operations import Operation
+from compbench.generators.operations.operation import apply_checked
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.interface import Edit, Frame, Scene, Shift, UnusableError
 
@@ -22,10 +23,10 @@ class EditedPair(NamedTuple):
 
 def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[EditedPair]:
     """Give the pairs in cell order. Raises `UnusableError` at the first one whose edit would not be visible."""
-    filtered, least = recipe.settings.filter_by_pixels, recipe.settings.min_region_share
+    filtered, min_share = recipe.settings.filter_by_pixels, recipe.settings.min_region_share
     for support, name in enumerate(recipe.supports):
-        if filtered and region_share(region_mask(scene.regions, support)) < least:
-            raise UnusableError(f"the {name} region covers less than {percent(least)} of the image")
+        if filtered and region_share(region_mask(scene.regions, support)) < min_share:
+            raise UnusableError(f"the {name} region covers less than {percent(min_share)} of the image")
     for changes in draw_changes(scene, key, recipe):
         edits, shift = list(changes.edits.values()), changes.shift
         if shift is None or isinstance(shift, ImageShift):
@@ -43,8 +44,8 @@ def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Sh
     """The source renders its edits and the shift, and pixel edits are then applied to the result."""
     image, regions = scene.image, scene.regions
     if (rendered := [edit for edit in edits if edit.kind != "pixel"]) or shift:
-        assert scene.stage is not None
-        image, regions = scene.stage.render(rendered, shift)
+        assert scene.renderer is not None
+        image, regions = scene.renderer.render(rendered, shift)
     for edit in edits:
         if edit.kind == "pixel":
             image = edit_pixels(image, region_mask(regions, recipe.regions.index(edit.region)), edit.operation)
@@ -53,13 +54,13 @@ def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Sh
 
 def _require_visible(scene: Scene, recipe: Recipe, changes: Changes, unshifted: Frame, frame: Frame) -> None:
     """A shift changes every pixel, so the edits are measured without it."""
-    least = recipe.settings.min_region_share
+    min_share = recipe.settings.min_region_share
     for cell, edit in changes.edits.items():
         number = recipe.regions.index(edit.region)
         before, after = region_mask(scene.regions, number), region_mask(unshifted.regions, number)
         if mean_change(scene.image, unshifted.image, visible_area(edit, before, after, scene.geometry)) < MIN_CHANGE:
             raise UnusableError(f"{cell} changes its region by less than {MIN_CHANGE:g} of 255")
-        if changes.shift and not stays_in_view(edit, region_mask(frame.regions, number), least):
+        if changes.shift and not stays_in_view(edit, region_mask(frame.regions, number), min_share):
             raise UnusableError(f"{cell} leaves too little of its region in view")
 
 
@@ -69,5 +70,5 @@ def edit_pixels(image: Image, region: Mask, operation: Operation) -> Image:
     box = slice(top, top + height), slice(left, left + width)
     edited = image.copy()
     if width:
-        cv2.copyTo(operation.checked_apply(image[box], region[box]), region[box], edited[box])
+        cv2.copyTo(apply_checked(operation, image[box], region[box]), region[box], edited[box])
     return edited

@@ -11,7 +11,7 @@ from compbench.generators.operations import Remove
 from compbench.generators.sources.interface import Edit, Frame, Geometry
 
 
-def reach(edit: Edit, region: Mask, geometry: Geometry | None) -> Mask:
+def edit_reach(edit: Edit, region: Mask, geometry: Geometry | None) -> Mask:
     """The pixels that an edit may change, seen from the source image's camera."""
     if edit.kind == "pixel":
         return region
@@ -46,5 +46,5 @@ def confine(
     """
     changed = np.zeros_like(source.regions)
     for edit in edits:
-        changed |= reach(edit, region_mask(source.regions, names.index(edit.region)), geometry)
+        changed |= edit_reach(edit, region_mask(source.regions, names.index(edit.region)), geometry)
     return as_uint8(cv2.copyTo(image, changed, source.image.copy()))

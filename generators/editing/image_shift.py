@@ -39,7 +39,7 @@ class ImageShift(msgspec.Struct, frozen=True):
     def is_inside(self) -> bool:
         """Whether the crop lies within the image, to the precision that is recorded."""
         offset = max(abs(self.centre_x - 0.5), abs(self.centre_y - 0.5))
-        return self.zoom > 0 and offset <= _slack(self.zoom, self.rotation_deg) + 10**-DECIMALS
+        return self.zoom > 0 and offset <= _max_offset(self.zoom, self.rotation_deg) + 10**-DECIMALS
 
     def apply(self, frame: Frame) -> Frame:
         gains = 2 ** ((self.exposure_stops + np.array([self.red_stops, 0, self.blue_stops])) / GAMMA)
@@ -62,17 +62,17 @@ class ImageShift(msgspec.Struct, frozen=True):
 def draw_image_shift(rng: Random, regions: Sequence[Mask], min_share: float) -> ImageShift:
     """Draw a shift whose crop lies inside the image, and keeps enough of each of the regions."""
     for _ in range(MAX_DRAWS):
-        zoom, rotation_deg = round(rng.uniform(*ZOOM), DECIMALS), _either_way(rng, MAX_ROTATION_DEG)
-        if (slack := _slack(zoom, rotation_deg)) < 0:
+        zoom, rotation_deg = round(rng.uniform(*ZOOM), DECIMALS), _symmetric_uniform(rng, MAX_ROTATION_DEG)
+        if (max_offset := _max_offset(zoom, rotation_deg)) < 0:
             continue
         shift = ImageShift(
             zoom,
             rotation_deg,
-            centre_x=round(0.5 + _either_way(rng, slack), DECIMALS),
-            centre_y=round(0.5 + _either_way(rng, slack), DECIMALS),
-            exposure_stops=_either_way(rng, MAX_EXPOSURE_STOPS),
-            red_stops=_either_way(rng, MAX_WHITE_BALANCE_STOPS),
-            blue_stops=_either_way(rng, MAX_WHITE_BALANCE_STOPS),
+            centre_x=round(0.5 + _symmetric_uniform(rng, max_offset), DECIMALS),
+            centre_y=round(0.5 + _symmetric_uniform(rng, max_offset), DECIMALS),
+            exposure_stops=_symmetric_uniform(rng, MAX_EXPOSURE_STOPS),
+            red_stops=_symmetric_uniform(rng, MAX_WHITE_BALANCE_STOPS),
+            blue_stops=_symmetric_uniform(rng, MAX_WHITE_BALANCE_STOPS),
         )
         kept = (cv2.countNonZero(shift.warp_mask(region)) for region in regions)
         if all(
@@ -83,11 +83,11 @@ def draw_image_shift(rng: Random, regions: Sequence[Mask], min_share: float) -> 
     raise UnusableError("no crop keeps all its regions in view")
 
 
-def _slack(zoom: float, rotation_deg: float) -> float:
+def _max_offset(zoom: float, rotation_deg: float) -> float:
     """The distance from the corners of a centred crop to the image's border, as a share of its side."""
     angle = math.radians(rotation_deg)
     return (1 - (abs(math.cos(angle)) + abs(math.sin(angle))) / zoom) / 2
 
 
-def _either_way(rng: Random, limit: float) -> float:
+def _symmetric_uniform(rng: Random, limit: float) -> float:
     return round(rng.uniform(-limit, limit), DECIMALS)

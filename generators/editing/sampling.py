@@ -6,17 +6,16 @@ its parameters nor the scenes that are left out for it can depend on the pair's 
 
 from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from compbench.benchmark.datasets.images import region_mask
 from compbench.benchmark.datasets.promises import region_share
 from compbench.generators.editing.image_shift import draw_image_shift
 from compbench.generators.recipes.recipe import Recipe
-from compbench.generators.sources.interface import Edit, Scene, Shift, UnusableError, seeded
+from compbench.generators.seeding import pick, seeded_rng
+from compbench.generators.sources.interface import Edit, Scene, Shift, UnusableError
 
 MAX_DRAWS = 200
-
-T = TypeVar("T")
 
 
 class Changes(NamedTuple):
@@ -30,7 +29,8 @@ class Changes(NamedTuple):
 def draw_changes(scene: Scene, key: str, recipe: Recipe) -> list[Changes]:
     """Draw the changes of each cell's pair. Raises `UnusableError` if the scene has no room for one."""
     labelled = {
-        cell: _draw_edit(scene, recipe, cell, seeded(recipe.seed, key, cell), others=()) for cell in recipe.grid.cells
+        cell: _draw_edit(scene, recipe, cell, seeded_rng(recipe.seed, key, cell), others=())
+        for cell in recipe.grid.cells
     }
     every_edit = list(labelled.values())
     distractors = _distractors_in(scene, recipe)
@@ -38,12 +38,14 @@ def draw_changes(scene: Scene, key: str, recipe: Recipe) -> list[Changes]:
     for cell, edit in labelled.items():
         extra = {}
         if distractors:
-            rng = seeded(recipe.seed, key, cell, "distractor")
-            name = f"{_choice(rng, distractors)}-{_choice(rng, recipe.operations)}"
+            rng = seeded_rng(recipe.seed, key, cell, "distractor")
+            name = f"{pick(rng, distractors)}-{pick(rng, recipe.operations)}"
             extra[name] = _draw_edit(scene, recipe, name, rng, others=every_edit)
         shift = None
         if recipe.viewpoint_shift:
-            shift = _draw_shift(scene, recipe, seeded(recipe.seed, key, cell, "shift"), [*every_edit, *extra.values()])
+            shift = _draw_shift(
+                scene, recipe, seeded_rng(recipe.seed, key, cell, "shift"), [*every_edit, *extra.values()]
+            )
         drawn.append(Changes({cell: edit} | extra, shift))
     return drawn
 
@@ -56,7 +58,7 @@ def _draw_edit(scene: Scene, recipe: Recipe, cell: str, rng: Random, others: Seq
         return Edit(region, scene.own_operations[region][name], kind)
     companions = [[], *([other] for other in others if other.rearrangement)]
     for _ in range(MAX_DRAWS):
-        edit = Edit(region, recipe.draw(name, rng), kind)
+        edit = Edit(region, recipe.draw_operation(name, rng), kind)
         if kind != "geometry" or all(scene.geometry and scene.geometry.allows([*each, edit]) for each in companions):
             return edit
     raise UnusableError(f"there is no room for {cell}")
@@ -74,12 +76,7 @@ def _distractors_in(scene: Scene, recipe: Recipe) -> list[str]:
 
 
 def _draw_shift(scene: Scene, recipe: Recipe, rng: Random, edits: Sequence[Edit]) -> Shift:
-    if recipe.settings.shift_type and scene.stage:
-        return scene.stage.draw_shift(rng, edits)
+    if recipe.settings.shift_type and scene.renderer:
+        return scene.renderer.draw_shift(rng, edits)
     masks = [region_mask(scene.regions, recipe.regions.index(name)) for name in {edit.region for edit in edits}]
     return draw_image_shift(rng, masks, recipe.settings.min_region_share)
-
-
-def _choice(rng: Random, options: Sequence[T]) -> T:
-    """Unlike `rng.choice`, this gives the same result in every version of Python."""
-    return options[int(rng.random() * len(options))]

@@ -46,7 +46,7 @@ class Invert(Operation, frozen=True):
     pointwise = True
 
     def apply(self, image: Image, region: Mask) -> Image:
-        return _mixed(image, 255 - image, self.opacity)
+        return _blend(image, 255 - image, self.opacity)
 
     def weakened(self, strength: float) -> Self:
         return replace(self, opacity=strength)
@@ -73,7 +73,7 @@ class Pattern(Operation, frozen=True):
         wave = np.sin(across + (down + math.tau * self.phase)[:, None])
         # Clipped to a square wave whose edges are one pixel wide, for anti-aliasing.
         stripes = (wave * (255 / frequency) + 128).clip(0, 255).astype(np.uint8)
-        return _mixed(image, as_uint8(cv2.cvtColor(stripes, cv2.COLOR_GRAY2RGB)), self.opacity)
+        return _blend(image, as_uint8(cv2.cvtColor(stripes, cv2.COLOR_GRAY2RGB)), self.opacity)
 
     def weakened(self, strength: float) -> Self:
         return replace(self, opacity=round(strength * self.opacity, 4))
@@ -121,7 +121,7 @@ class Desaturate(_Fade, frozen=True):
     def apply(self, image: Image, region: Mask) -> Image:
         red, green, blue = cv2.split(image)
         value = cv2.max(cv2.max(red, green), blue)
-        return _mixed(image, as_uint8(cv2.cvtColor(value, cv2.COLOR_GRAY2RGB)), self.amount)
+        return _blend(image, as_uint8(cv2.cvtColor(value, cv2.COLOR_GRAY2RGB)), self.amount)
 
 
 class Darken(_Fade, frozen=True):
@@ -129,8 +129,8 @@ class Darken(_Fade, frozen=True):
     amounts = DARKENING
 
     def apply(self, image: Image, region: Mask) -> Image:
-        return _mixed(image, np.zeros_like(image), self.amount)
+        return _blend(image, np.zeros_like(image), self.amount)
 
 
-def _mixed(image: Image, overlay: Image, opacity: float) -> Image:
+def _blend(image: Image, overlay: Image, opacity: float) -> Image:
     return as_uint8(cv2.addWeighted(image, 1 - opacity, overlay, opacity, 0))

@@ -1,7 +1,7 @@
 """The interface of an operation."""
 
 from random import Random
-from typing import ClassVar, Self, final
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -31,14 +31,19 @@ class Operation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         """Give a new image. Only its pixels inside `region` are used."""
         raise NotImplementedError
 
-    @final
-    def checked_apply(self, image: Image, region: Mask) -> Image:
-        """A user's `apply` gets copies, as it may write to them, and has to give pixels like those that it got."""
-        result = self.apply(image.copy(), region.copy())
-        if not (isinstance(result, np.ndarray) and result.shape == image.shape and result.dtype == np.uint8):
-            raise CompbenchError(f"{type(self).__name__}.apply must give a uint8 array of the shape that it was given.")
-        return result
-
     def weakened(self, strength: float) -> Self | None:
         """The same edit at a strength between 0 and 1, or None if it has no weaker form."""
         return None
+
+
+def apply_checked(operation: Operation, image: Image, region: Mask) -> Image:
+    """Apply an operation to copies of its arguments, and check the result.
+
+    A plugin's `apply` may write to its arguments, or return an array of the wrong type or shape.
+    """
+    result = operation.apply(image.copy(), region.copy())
+    if not (isinstance(result, np.ndarray) and result.shape == image.shape and result.dtype == np.uint8):
+        raise CompbenchError(
+            f"{type(operation).__name__}.apply must return a uint8 array of the same shape as its input."
+        )
+    return result

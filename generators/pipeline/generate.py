@@ -11,16 +11,16 @@ from compbench.benchmark.datasets.dataset import Dataset, open_dataset
 from compbench.benchmark.datasets.labels import AnswerKey
 from compbench.benchmark.datasets.manifest import MANIFEST_FILE, Storage
 from compbench.benchmark.datasets.suites import Suite, expand_suites
-from compbench.generators.pipeline.private_tests import secret_seed
 from compbench.generators.pipeline.rebuilding import changed_keys, check_rebuilt, find_key
 from compbench.generators.pipeline.selection import input_is_unchanged, select_scenes
 from compbench.generators.recipes.loading import load_recipe
 from compbench.generators.recipes.recipe import GENERATOR_VERSION, Recipe
 from compbench.generators.sources.interface import Input
-from compbench.generators.writing.dataset_files import assemble
-from compbench.generators.writing.output_folder import Destination
+from compbench.generators.writing.dataset_files import write_dataset
+from compbench.generators.writing.output_folder import OutputFolder
+from compbench.generators.writing.private_tests import secret_seed
 from compbench.generators.writing.shards import SUFFIXES
-from compbench.generators.writing.staging import Spool
+from compbench.generators.writing.staging import StagingArea
 from compbench.parallel.executor import Executor
 from compbench.parallel.workers import GO_ON
 from compbench.utils.errors import CompbenchError, unknown_name
@@ -97,19 +97,19 @@ def _generate(
     if key and new_secret:
         raise CompbenchError("--key rebuilds an earlier challenge, and --new-secret starts another. Give only one.")
     executor, folder = Executor(workers, scheduler), out / recipe.name
-    destination = Destination(folder)
+    output = OutputFolder(folder)
     try:
-        with destination.claimed():
-            if destination.is_occupied and not overwrite:
-                difference = "is not empty" if new_secret else _difference(destination, recipe, given, storage, key)
+        with output.locked():
+            if output.is_occupied and not overwrite:
+                difference = "is not empty" if new_secret else _describe_difference(output, recipe, given, storage, key)
                 if difference:
                     raise CompbenchError(f"{folder} {difference}. Pass --overwrite to replace it, or another --out.")
                 logger.info("%s is up to date.", folder)
-                destination.discard_work()
+                output.discard_work()
             else:
                 may_have_key = recipe.private_test and not new_secret
-                earlier = find_key(recipe, destination, Path(key) if key else None) if may_have_key else None
-                _build(recipe, given, storage, destination, executor, earlier)
+                earlier = find_key(recipe, output, Path(key) if key else None) if may_have_key else None
+                _build(recipe, given, storage, output, executor, earlier)
     except OSError as error:
         if error.errno in NO_ROOM:
             raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
@@ -118,19 +118,19 @@ def _generate(
 
 
 def _build(
-    recipe: Recipe, given: Input, storage: Storage, destination: Destination, executor: Executor, key: AnswerKey | None
+    recipe: Recipe, given: Input, storage: Storage, output: OutputFolder, executor: Executor, key: AnswerKey | None
 ) -> None:
-    with executor.start([destination.spool], partial(_check_plugins, recipe, recipe.to_dict())) as workers:
+    with executor.start([output.staging_folder], partial(_check_plugins, recipe, recipe.to_dict())) as workers:
         if key:
             logger.info("Rebuilding %s from its answer key.", recipe.name)
         if recipe.private_test:
-            recipe = msgspec.structs.replace(recipe, seed=key.seed if key else secret_seed(destination.secret))
-        spool = Spool(destination.spool, recipe)
-        selection = select_scenes(recipe.settings.open(recipe, given), spool, workers)
+            recipe = msgspec.structs.replace(recipe, seed=key.seed if key else secret_seed(output.secret))
+        staging = StagingArea(output.staging_folder, recipe)
+        selection = select_scenes(recipe.settings.open(recipe, given), staging, workers)
         if key:
-            check_rebuilt(key, selection, spool)
-        assemble(selection, spool, destination, storage, workers, key)
-    destination.publish()
+            check_rebuilt(key, selection, staging)
+        write_dataset(selection, staging, output, storage, workers, key)
+    output.commit()
 
 
 def _check_plugins(recipe: Recipe, expected: object) -> None:
@@ -143,12 +143,12 @@ def _check_plugins(recipe: Recipe, expected: object) -> None:
         raise CompbenchError("a Dask worker has another version of a plugin. Install one version on all.")
 
 
-def _difference(
-    destination: Destination, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None
+def _describe_difference(
+    output: OutputFolder, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None
 ) -> str | None:
     """Say how the folder's content differs from what was asked for, if it does."""
-    manifest = destination.manifest()
-    if manifest is None and (destination.folder / MANIFEST_FILE).exists():
+    manifest = output.manifest()
+    if manifest is None and (output.folder / MANIFEST_FILE).exists():
         return f"has a {MANIFEST_FILE} that is damaged, or that a later release wrote"
     if manifest is None:
         return "is not empty, and is not a finished dataset"
@@ -158,10 +158,10 @@ def _difference(
         return "was made by another version of the generator"
     if manifest.storage != storage:
         return f"is stored as {manifest.storage}"
-    if not destination.is_intact():
+    if not output.is_intact():
         return "has missing or damaged files" + (", and can be rebuilt from its key" if recipe.private_test else "")
     if recipe.private_test:
-        recipe = msgspec.structs.replace(recipe, seed=open_dataset(destination.folder, key).answer_key().seed)
+        recipe = msgspec.structs.replace(recipe, seed=open_dataset(output.folder, key).answer_key().seed)
     if not input_is_unchanged(recipe.settings.open(recipe, given), recipe, manifest):
         return "was made from other input files"
     return None

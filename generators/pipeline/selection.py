@@ -12,35 +12,31 @@ from compbench.benchmark.datasets.duplicates import Lookalikes
 from compbench.benchmark.datasets.manifest import InputRecord, Manifest
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.interface import Candidate, Supply, UnusableError
-from compbench.generators.writing.staging import Outcome, SceneRecord, Spool
+from compbench.generators.writing.dataset_files import Selection
+from compbench.generators.writing.staging import Outcome, SceneRecord, StagingArea
 from compbench.parallel.workers import Workers
 from compbench.utils.errors import CompbenchError, quoted
 from compbench.utils.files import digest
 from compbench.utils.progress import progress_bar
 
 SCENES_PER_TASK = 8
-MAX_FRUITLESS_DRAWS = 200
+MAX_FAILURES_AT_START = 200
 
 
 @dataclass
-class Selection:
-    origin: str
-    datasheet: str
+class _Tally:
     scenes: list[SceneRecord] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     versions: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _tried: int = 0
+    _n_tried: int = 0
     _keys: set[str] = field(default_factory=set)
-    _input_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+    input_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
     _photographs: Lookalikes = field(default_factory=Lookalikes)
 
-    @property
-    def input(self) -> InputRecord:
-        return InputRecord(self.origin, self._tried, self._input_hash.hexdigest())
-
-    def fingerprint(self, recipe: Recipe) -> str:
-        """Return the fingerprint of the dataset that these scenes make."""
-        return digest(recipe.identity, [(scene.key, scene.digest) for scene in self.scenes])
+    def selection(self, supply: Supply, recipe: Recipe) -> Selection:
+        fingerprint = digest(recipe.identity, [(scene.key, scene.digest) for scene in self.scenes])
+        record = InputRecord(supply.origin, self._n_tried, self.input_hash.hexdigest())
+        return Selection(self.scenes, fingerprint, record, self.left_out, self.versions, supply.datasheet)
 
     def candidates(self, supply: Supply) -> Iterator[Candidate]:
         """Pass on those that are worth a worker's time, and count the rest."""
@@ -50,12 +46,12 @@ class Selection:
             else:
                 yield candidate
 
-    def note_input(self, scene_digest: str) -> None:
-        self._tried += 1
-        self._input_hash.update(scene_digest.encode())
+    def record_input(self, scene_digest: str) -> None:
+        self._n_tried += 1
+        self.input_hash.update(scene_digest.encode())
 
     def add(self, outcome: Outcome) -> None:
-        self.note_input(outcome.digest)
+        self.record_input(outcome.digest)
         scene = outcome.result
         if isinstance(scene, str):
             self.left_out[scene] += 1
@@ -73,36 +69,36 @@ class Selection:
             self.versions[name].add(version)
 
 
-def select_scenes(supply: Supply, spool: Spool, workers: Workers) -> Selection:
+def select_scenes(supply: Supply, staging: StagingArea, workers: Workers) -> Selection:
     """Never try more candidates than could still be needed, so that the counts do not depend on timing."""
-    recipe, selection = spool.recipe, Selection(supply.origin, supply.datasheet)
-    candidates = selection.candidates(supply)
-    wanted = recipe.scenes or math.inf
+    recipe, tally = staging.recipe, _Tally()
+    candidates = tally.candidates(supply)
+    n_wanted = recipe.scenes or math.inf
     running: deque[Future[list[Outcome]]] = deque()
-    in_flight = 0
+    n_in_flight = 0
     with progress_bar(f"{recipe.name}: scenes", recipe.scenes, "scenes") as bar:
         while True:
             while len(running) < workers.queue_length:
-                room = wanted - len(selection.scenes) - in_flight
-                batch = list(itertools.islice(candidates, int(min(room, SCENES_PER_TASK))))
+                n_needed = n_wanted - len(tally.scenes) - n_in_flight
+                batch = list(itertools.islice(candidates, int(min(n_needed, SCENES_PER_TASK))))
                 if not batch:
                     break
-                running.append(workers.submit(spool.make, batch))
-                in_flight += len(batch)
+                running.append(workers.submit(staging.add, batch))
+                n_in_flight += len(batch)
             if not running:
-                return selection
+                return tally.selection(supply, recipe)
             for outcome in workers.result(running.popleft()):
-                selection.add(outcome)
-                in_flight -= 1
-                if supply.is_drawn and not selection.scenes and selection.left_out.total() == MAX_FRUITLESS_DRAWS:
-                    return selection
-            bar.update(len(selection.scenes) - bar.n)
+                tally.add(outcome)
+                n_in_flight -= 1
+                if supply.is_procedural and not tally.scenes and tally.left_out.total() == MAX_FAILURES_AT_START:
+                    return tally.selection(supply, recipe)
+            bar.update(len(tally.scenes) - bar.n)
 
 
 def input_is_unchanged(supply: Supply, recipe: Recipe, manifest: Manifest) -> bool:
     """Whether selecting again would try the very same candidates."""
-    selection = Selection(supply.origin, supply.datasheet)
+    tally = _Tally()
     was_exhausted = sum(manifest.scenes.values()) != recipe.scenes
-    for candidate in itertools.islice(selection.candidates(supply), manifest.input.candidates + was_exhausted):
-        selection.note_input(candidate.digest())
-    return selection.input.digest == manifest.input.digest
+    for candidate in itertools.islice(tally.candidates(supply), manifest.input.candidates + was_exhausted):
+        tally.record_input(candidate.digest())
+    return tally.input_hash.hexdigest() == manifest.input.digest

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from compbench.generators.recipes.recipe import Recipe, convert
+from compbench.generators.recipes.recipe import Recipe, parse_table
 from compbench.generators.sources import source_type
 from compbench.utils.errors import CompbenchError, unknown_name
 from compbench.utils.files import PathLike
@@ -58,7 +58,7 @@ def load_recipe(
             raise CompbenchError('it needs a [source] table with a kind, such as kind = "mujoco".')
         if licenses is not None and "licenses" in source_type(str(source["kind"])).__struct_fields__:
             source["licenses"] = licenses
-        loaded = convert(table, Recipe)
+        loaded = parse_table(table, Recipe)
         loaded.check()
     except tomllib.TOMLDecodeError as error:
         raise CompbenchError(f"recipe {recipe}: it is not valid TOML: {error}") from None
@@ -82,9 +82,10 @@ def _lowercased(value: Any) -> Any:
             if name in table:
                 raise CompbenchError(f"the key {name!r} is given twice, in different letter cases.")
             table[name] = inner
-        is_plugins = is_import_path(str(table.get("kind")))
+        is_plugin_source = is_import_path(str(table.get("kind")))
         return {
-            key: inner if is_plugins or key in _FREE_TEXT_KEYS else _lowercased(inner) for key, inner in table.items()
+            key: inner if is_plugin_source or key in _FREE_TEXT_KEYS else _lowercased(inner)
+            for key, inner in table.items()
         }
     if isinstance(value, list):
         return [_lowercased(inner) for inner in value]

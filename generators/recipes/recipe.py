@@ -27,7 +27,7 @@ MAX_REGIONS = 255  # They are marked in 8 bits.
 Table = TypeVar("Table", bound=msgspec.Struct)
 Strength = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
-_RULES = {
+_HINTS = {
     "name": "A name has letters, digits, - and _, and at most 64 of them.",
     "supports": "An axis lists 2 to 16 names, each of letters, digits and _.",
     "operations": "An axis lists 2 to 16 names, each of letters, digits and _.",
@@ -71,7 +71,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return Grid(self.supports, self.operations)
 
     @cached_property
-    def folds(self) -> FoldCells:
+    def fold_cells(self) -> FoldCells:
         if isinstance(self.held_out, int):
             return even_folds(self.grid, self.held_out)
         return named_folds(self.grid, (map(self.grid.cell_index, cells) for cells in self.held_out))
@@ -79,12 +79,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     @cached_property
     def settings(self) -> Source:
         fields = {key: value for key, value in self.source.items() if key != "kind"}
-        return convert(fields, source_type(str(self.source.get("kind", ""))), " in [source]")
+        return parse_table(fields, source_type(str(self.source.get("kind", ""))), " in [source]")
 
     @cached_property
     def operation_types(self) -> dict[str, type[Operation]]:
         known = OPERATIONS | {name: import_subclass(path, Operation) for name, path in self.plugins.items()}
-        require_known("operation", self.operations, known)
+        _require_known("operation", self.operations, known)
         return {name: known[name] for name in self.operations}
 
     @cached_property
@@ -99,12 +99,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return self.supports + self.distractors
 
     @cached_property
-    def members(self) -> tuple[Member, ...]:
+    def columns(self) -> tuple[Member, ...]:
         """What each pair stores. It has the edited image's regions wherever they can differ from the source's."""
         has_geometry = any(self.edit_kind(name) == "geometry" for name in self.operations)
         return stored_members(has_geometry or self.viewpoint_shift, self.distractor_edits)
 
-    def summary(self, operation: str) -> str:
+    def summary_of(self, operation: str) -> str:
         return self.settings.own_operations.get(operation, self.operation_types[operation].summary)
 
     def strength_of(self, operation: str) -> float:
@@ -113,7 +113,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def edit_kind(self, operation: str) -> EditKind:
         return edit_kind(self.operation_types[operation], operation in self.material_operations)
 
-    def draw(self, name: str, rng: Random) -> Operation:
+    def draw_operation(self, name: str, rng: Random) -> Operation:
         operation, strength = self.operation_types[name].draw(rng, self.size), self.strength_of(name)
         if strength == 1:
             return operation
@@ -154,9 +154,9 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             raise CompbenchError("a private test draws a secret seed of its own. Leave the seed out.")
         if taken := sorted(self.plugins.keys() & OPERATIONS.keys()):
             raise CompbenchError(f"{taken[0]} is a built-in operation. Give your own another name.")
-        require_known("support", self.supports, self.settings.supports())
-        require_known("entry in material_operations", self.material_operations, self.operations)
-        require_known("entry in strength", self.strength if isinstance(self.strength, dict) else (), self.operations)
+        _require_known("support", self.supports, self.settings.supports())
+        _require_known("entry in material_operations", self.material_operations, self.operations)
+        _require_known("entry in strength", self.strength if isinstance(self.strength, dict) else (), self.operations)
         if self.distractor_edits and not self.distractors:
             raise CompbenchError(
                 "distractor_edits needs a region that is not a support, and the recipe lists all that its source has. "
@@ -165,35 +165,34 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         if len(self.regions) > MAX_REGIONS:
             raise CompbenchError(f"there can be at most {MAX_REGIONS} supports and distractors together.")
         for name, operation in self.operation_types.items():
-            self.draw(name, Random(0))
+            self.draw_operation(name, Random(0))
             kind = self.edit_kind(name)
             if kind == "geometry" and not self.settings.has_objects:
                 raise CompbenchError(f'{name} needs a source with objects, such as kind = "mujoco-objects".')
-            if name in self.material_operations and (
-                obstacle := "it changes geometry"
-                if kind == "geometry"
-                else self.settings.material_obstacle(operation, self)
-            ):
-                raise CompbenchError(
-                    f"{name} cannot be done to a material: {obstacle}. Remove it from material_operations."
-                )
-        assert self.folds  # Working them out refuses any that leave a value unseen.
+            if name in self.material_operations:
+                is_geometric = kind == "geometry"
+                obstacle = "it changes geometry" if is_geometric else self.settings.material_obstacle(operation, self)
+                if obstacle:
+                    raise CompbenchError(
+                        f"{name} cannot be applied to a material: {obstacle}. Remove it from material_operations."
+                    )
+        assert self.fold_cells  # Working them out refuses any that leave a value unseen.
 
 
 def edit_kind(operation: type[Operation], on_material: bool) -> EditKind:
     return "geometry" if issubclass(operation, Rearrangement) else "material" if on_material else "pixel"
 
 
-def convert(table: dict[str, Any], kind: type[Table], where: str = "") -> Table:
-    require_known(f"key{where}", table, kind.__struct_fields__)
+def parse_table(table: dict[str, Any], kind: type[Table], where: str = "") -> Table:
+    _require_known(f"key{where}", table, kind.__struct_fields__)
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
         if unknown := re.match(r"Object contains unknown field `(.*)` - at `\$\.(\w+)", str(error)):
             raise CompbenchError(unknown_name("key", unknown[1], _inner_keys(kind, unknown[2]))) from None
         key = re.search(r"at `\$\.(\w+)", str(error))
-        rule = _RULES.get(key[1], "") if key else ""
-        raise CompbenchError(f"{str(error).replace('`$.', '`')}{where}. {rule}".strip()) from None
+        hint = _HINTS.get(key[1], "") if key else ""
+        raise CompbenchError(f"{str(error).replace('`$.', '`')}{where}. {hint}".strip()) from None
 
 
 def _inner_keys(kind: type[msgspec.Struct], field: str) -> list[str]:
@@ -202,7 +201,7 @@ def _inner_keys(kind: type[msgspec.Struct], field: str) -> list[str]:
     return [key for inner in (hint, *typing.get_args(hint)) for key in getattr(inner, "__struct_fields__", ())]
 
 
-def require_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+def _require_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
             raise CompbenchError(unknown_name(kind, name, known))

@@ -46,7 +46,7 @@ Shift = Any
 """A change of viewpoint and lighting: an instance of the source's `shift_type`."""
 
 
-class Stage(Protocol):
+class Renderer(Protocol):
     """Renders a scene again. Only sources that have a renderer provide one."""
 
     def render(self, edits: Sequence[Edit], shift: Shift | None) -> Frame:
@@ -90,7 +90,7 @@ class Scene:
     license: str
     details: dict[str, Any] = field(default_factory=dict)
     """Recorded with each of the scene's pairs."""
-    stage: Stage | None = None
+    renderer: Renderer | None = None
     geometry: Geometry | None = None
     is_photograph: bool = False
     """Photographs are compared by their looks, to find the same one saved twice."""
@@ -98,17 +98,6 @@ class Scene:
     """What drew the pixels, where that is more than the installed libraries."""
     own_operations: Mapping[str, Mapping[str, Operation]] = field(default_factory=dict)
     """The parameters of each of `Source.own_operations`, by region and then by the operation's name."""
-
-    def check(self, key: str, recipe: "Recipe") -> None:
-        """A user's source may get these wrong."""
-        side = recipe.size
-        for name, array, shape in (("image", self.image, (side, side, 3)), ("regions", self.regions, (side, side))):
-            if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == np.uint8):
-                raise CompbenchError(f"a scene's {name} must be a uint8 array of shape {shape}.")
-        if self.regions.max() > len(recipe.regions):
-            raise CompbenchError("a scene's regions must be 0 for none, and k + 1 for the recipe's k-th support.")
-        if not all(text and isinstance(text, str) for text in (key, self.group, self.license)):
-            raise CompbenchError("a scene's key, group and license must each be a string, and not empty.")
 
 
 class Candidate(Protocol):
@@ -139,7 +128,7 @@ class Supply(NamedTuple):
     """In an order that depends only on the seed and on the scenes' identities."""
     datasheet: str = "own"
     """Which file of `data_cards` describes such scenes."""
-    is_drawn: bool = False
+    is_procedural: bool = False
     """Scenes that are drawn at random are all alike, so if the first few hundred fail, the rest are not tried."""
 
 
@@ -195,6 +184,13 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         raise NotImplementedError
 
 
-def seeded(*identity: object) -> Random:
-    """A generator for one purpose. Unlike numpy's, its `random` and `uniform` never change between releases."""
-    return Random("/".join(map(str, identity)))
+def check_scene(scene: Scene, key: str, recipe: "Recipe") -> None:
+    """Raise `CompbenchError` if a scene is malformed, as one from a plugin may be."""
+    side = recipe.size
+    for name, array, shape in (("image", scene.image, (side, side, 3)), ("regions", scene.regions, (side, side))):
+        if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == np.uint8):
+            raise CompbenchError(f"a scene's {name} must be a uint8 array of shape {shape}.")
+    if scene.regions.max() > len(recipe.regions):
+        raise CompbenchError("a scene's regions must be k + 1 where `recipe.regions[k]` is, and 0 elsewhere.")
+    if not all(text and isinstance(text, str) for text in (key, scene.group, scene.license)):
+        raise CompbenchError("a scene's key, group and license must each be a string that is not empty.")

@@ -35,60 +35,60 @@ class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     citation: str
 
 
-def datasheet(name: str) -> Datasheet:
-    return msgspec.convert(_sheet_fields(name), Datasheet)
+def load_datasheet(name: str) -> Datasheet:
+    return msgspec.convert(_datasheet_fields(name), Datasheet)
 
 
-def _sheet_fields(name: str) -> dict[str, Any]:
-    """A sheet may be `like` another, and give only what differs."""
+def _datasheet_fields(name: str) -> dict[str, Any]:
+    """A datasheet may be `like` another, and give only what differs."""
     fields = tomllib.loads((_TEXTS / f"{name}.toml").read_text("utf-8"))
-    return _sheet_fields(fields.pop("like")) | fields if "like" in fields else fields
+    return _datasheet_fields(fields.pop("like")) | fields if "like" in fields else fields
 
 
-def common_texts() -> dict[str, Any]:
+def load_common_texts() -> dict[str, Any]:
     return tomllib.loads((_TEXTS / "common.toml").read_text("utf-8"))
 
 
-def render_card(manifest: Manifest, sheet_name: str, recipe: Recipe, preview_credits: Sequence[str]) -> str:
-    sheet = datasheet(sheet_name)
+def render_card(manifest: Manifest, datasheet_name: str, recipe: Recipe, preview_credits: Sequence[str]) -> str:
+    datasheet = load_datasheet(datasheet_name)
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"plain": markdown_text, "count": "{:,}".format, "percent": percent}
     template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
-    operations = {name: (recipe.edit_kind(name), recipe.summary(name)) for name in recipe.operations}
+    operations = {name: (recipe.edit_kind(name), recipe.summary_of(name)) for name in recipe.operations}
     body = template.render(
         manifest=manifest,
         recipe=recipe,
-        sheet=sheet,
-        common=common_texts(),
+        datasheet=datasheet,
+        common=load_common_texts(),
         operations=operations,
         preview_credits=preview_credits,
     )
-    header = yaml.dump(_header(manifest, sheet), Dumper=_Unaliased, sort_keys=False)
+    header = yaml.dump(_header(manifest, datasheet), Dumper=_DumperWithoutAliases, sort_keys=False)
     return f"---\n{header}---\n\n{body}"
 
 
-class _Unaliased(yaml.SafeDumper):
+class _DumperWithoutAliases(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
 
-def _header(manifest: Manifest, sheet: Datasheet) -> dict[str, Any]:
+def _header(manifest: Manifest, datasheet: Datasheet) -> dict[str, Any]:
     configs = {FULL_CONFIG: (), **manifest.fold_cells}
     return {
         "pretty_name": f"compbench {manifest.name}",
-        "license": sheet.license_id,
+        "license": datasheet.license_id,
         "task_categories": ["image-classification"],
         "tags": ["compbench", "compositional-generalization"],
-        "configs": [_config(manifest, name, held_out) for name, held_out in configs.items()],
+        "configs": [_config(manifest, name, held_out_cells) for name, held_out_cells in configs.items()],
         "dataset_info": [{"config_name": name, "features": _features(manifest)} for name in configs],
     }
 
 
-def _config(manifest: Manifest, name: str, held_out: tuple[int, ...]) -> dict[str, Any]:
+def _config(manifest: Manifest, name: str, held_out_cells: tuple[int, ...]) -> dict[str, Any]:
     pattern = f"*.{SUFFIXES[manifest.storage]}"
-    seen = [part for number, part in enumerate(manifest.parts) if number not in held_out]
+    seen = [part for number, part in enumerate(manifest.parts) if number not in held_out_cells]
     return {
         "config_name": name,
         "default": name == FULL_CONFIG,

@@ -5,7 +5,7 @@ from typing import Any
 from compbench.benchmark.datasets.labels import LABEL_COLUMNS, LABELS_FILE
 from compbench.benchmark.datasets.manifest import Manifest
 from compbench.benchmark.datasets.samples import LABEL_MEMBERS, image_members
-from compbench.generators.writing.card import common_texts, datasheet
+from compbench.generators.writing.card import load_common_texts, load_datasheet
 
 Json = dict[str, Any]
 
@@ -32,15 +32,17 @@ _MEDIA_TYPES = {"webdataset": "application/x-tar", "parquet": "application/x-par
 _IMAGE = "sc:ImageObject"
 
 
-def describe_in_croissant(manifest: Manifest, sheet_name: str) -> Json:
+def croissant_metadata(manifest: Manifest, datasheet_name: str) -> Json:
     """It has no date, so that the same recipe gives the same bytes."""
-    sheet, common = datasheet(sheet_name), common_texts()
+    datasheet, common = load_datasheet(datasheet_name), load_common_texts()
     files = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
-    file_sets, record_sets = _tar_members(manifest) if manifest.storage == "webdataset" else _parquet_columns(manifest)
+    file_sets, record_sets = (
+        _describe_tars(manifest) if manifest.storage == "webdataset" else _describe_parquet(manifest)
+    )
     if not manifest.is_private:
         files.append(_file(LABELS_FILE, "text/csv", manifest.files[LABELS_FILE]))
-        answers = {"fileObject": {"@id": LABELS_FILE}}
-        columns = {name: ("sc:Text", answers | {"extract": {"column": name}}) for name in LABEL_COLUMNS}
+        labels_file = {"fileObject": {"@id": LABELS_FILE}}
+        columns = {name: ("sc:Text", labels_file | {"extract": {"column": name}}) for name in LABEL_COLUMNS}
         record_sets.append(_record_set("test_labels", columns))
     return {
         "@context": _CONTEXT,
@@ -50,19 +52,19 @@ def describe_in_croissant(manifest: Manifest, sheet_name: str) -> Json:
         "description": f"{manifest.recipe.get('description', '')} {common['summary']}".strip(),
         "identifier": manifest.fingerprint,
         "version": f"{manifest.generator_version}.0.0",
-        "license": sheet.license_url,
+        "license": datasheet.license_url,
         "citeAs": common["citation"],
-        "rai:dataLimitations": " ".join(sheet.limitations + common["limitations"]),
-        "rai:dataBiases": " ".join(sheet.biases),
-        "rai:personalSensitiveInformation": sheet.personal_information,
+        "rai:dataLimitations": " ".join(datasheet.limitations + common["limitations"]),
+        "rai:dataBiases": " ".join(datasheet.biases),
+        "rai:personalSensitiveInformation": datasheet.personal_information,
         "rai:dataUseCases": common["use_cases"],
         "rai:dataSocialImpact": common["social_impact"],
         "rai:hasSyntheticData": True,  # Even a photograph's edits are.
-        "prov:wasDerivedFrom": [{"@id": url} for url in sheet.derived_from],
+        "prov:wasDerivedFrom": [{"@id": url} for url in datasheet.derived_from],
         "prov:wasGeneratedBy": {
             "@type": "prov:Activity",
             "prov:label": f"compbench {manifest.versions['compbench']} generate",
-            "sc:description": f"From {manifest.input.origin}. {sheet.method}",
+            "sc:description": f"From {manifest.input.origin}. {datasheet.method}",
         },
         "distribution": files + file_sets,
         "recordSet": record_sets,
@@ -96,18 +98,18 @@ def _record_set(name: str, fields: dict[str, tuple[str, Json]]) -> Json:
     }
 
 
-def _member_types(manifest: Manifest) -> dict[str, str]:
+def _column_types(manifest: Manifest) -> dict[str, str]:
     return dict.fromkeys(image_members(manifest.members), _IMAGE) | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
 
 
-def _tar_members(manifest: Manifest) -> tuple[list[Json], list[Json]]:
-    """A record set for each member, all keyed by the pair's id."""
+def _describe_tars(manifest: Manifest) -> tuple[list[Json], list[Json]]:
+    """A record set for each column, all keyed by the pair's id."""
     within = {"containedIn": [{"@id": shard.path} for shard in manifest.shards]}
     file_sets, record_sets = [], []
-    for member, data_type in _member_types(manifest).items():
-        name = member.partition(".")[0]
+    for column, data_type in _column_types(manifest).items():
+        name = column.partition(".")[0]
         media_type = "image/png" if data_type == _IMAGE else "text/plain"
-        file_sets.append(_file_set(f"{name}_files", media_type, f"*.{member}") | within)
+        file_sets.append(_file_set(f"{name}_files", media_type, f"*.{column}") | within)
         files = {"fileSet": {"@id": f"{name}_files"}}
         pair_id = files | {"extract": {"fileProperty": "filename"}, "transform": {"regex": r"^([^.]+)\..*$"}}
         content = files | {"extract": {"fileProperty": "content"}}
@@ -115,12 +117,12 @@ def _tar_members(manifest: Manifest) -> tuple[list[Json], list[Json]]:
     return file_sets, record_sets
 
 
-def _parquet_columns(manifest: Manifest) -> tuple[list[Json], list[Json]]:
+def _describe_parquet(manifest: Manifest) -> tuple[list[Json], list[Json]]:
     shards = {"fileSet": {"@id": "shards"}}
     fields = {"id": ("sc:Text", shards | {"extract": {"column": "__key__"}})}
-    for member, data_type in _member_types(manifest).items():
-        source: Json = shards | {"extract": {"column": member}}
+    for column, data_type in _column_types(manifest).items():
+        source: Json = shards | {"extract": {"column": column}}
         if data_type == _IMAGE:
             source["transform"] = {"jsonPath": "bytes"}
-        fields[member.partition(".")[0]] = data_type, source
+        fields[column.partition(".")[0]] = data_type, source
     return [_file_set("shards", _MEDIA_TYPES["parquet"], "**/*.parquet")], [_record_set("pairs", fields)]

@@ -1,9 +1,11 @@
-"""Putting a dataset's folder together from the spooled scenes."""
+"""Putting a dataset's folder together from the staged scenes."""
 
 import io
 import platform
 from collections import Counter
+from collections.abc import Mapping
 from importlib.metadata import version
+from typing import NamedTuple
 
 import cv2
 import msgspec
@@ -24,42 +26,55 @@ from compbench.benchmark.datasets.manifest import (
     MANIFEST_FILE,
     PLAIN_FORMAT,
     SPLITS,
+    InputRecord,
     Manifest,
     Split,
     Storage,
 )
 from compbench.benchmark.datasets.samples import BASIC_MEMBERS, HIDDEN, Index, index_file
-from compbench.generators.pipeline.private_tests import write_secret
-from compbench.generators.pipeline.selection import Selection
-from compbench.generators.pipeline.splits import deal
 from compbench.generators.recipes.recipe import GENERATOR_VERSION, Recipe
 from compbench.generators.writing.card import render_card
-from compbench.generators.writing.croissant import describe_in_croissant
-from compbench.generators.writing.output_folder import Destination
+from compbench.generators.writing.croissant import croissant_metadata
+from compbench.generators.writing.output_folder import OutputFolder
 from compbench.generators.writing.preview import render_preview
+from compbench.generators.writing.private_tests import write_secret
 from compbench.generators.writing.shards import plan_shards, write_shard
-from compbench.generators.writing.staging import SceneRecord, Spool
+from compbench.generators.writing.splits import assign_splits
+from compbench.generators.writing.staging import SceneRecord, StagingArea
 from compbench.parallel.workers import Workers
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import content_checksum, pretty_json, write_whole
 from compbench.utils.progress import progress_bar
 
 
-def assemble(
+class Selection(NamedTuple):
+    """The scenes that go into a dataset, and what its manifest and card record about them."""
+
+    scenes: list[SceneRecord]
+    fingerprint: str
+    input: InputRecord
+    left_out: Counter[str]
+    """The number of candidates that were left out, by reason."""
+    versions: Mapping[str, set[str]]
+    """The versions that the scenes report, such as that of the GL driver, by name."""
+    datasheet: str
+
+
+def write_dataset(
     selection: Selection,
-    spool: Spool,
-    destination: Destination,
+    staging: StagingArea,
+    output: OutputFolder,
     storage: Storage,
     workers: Workers,
     earlier_key: AnswerKey | None,
 ) -> None:
     """Write the whole dataset into the draft folder. A private one that is rebuilt keeps its `earlier_key`."""
-    recipe, folder = spool.recipe, destination.draft
-    splits = deal(selection.scenes)
+    recipe, folder = staging.recipe, output.draft
+    splits = assign_splits(selection.scenes)
     if not all(splits.values()):
-        raise _too_few(selection, recipe)
-    tasks = [workers.submit(write_shard, plan, spool, folder) for plan in plan_shards(splits, recipe, storage)]
-    preview = render_preview(spool, splits["train"])
+        raise _too_few_scenes(selection, recipe)
+    tasks = [workers.submit(write_shard, plan, staging, folder) for plan in plan_shards(splits, recipe, storage)]
+    preview = render_preview(staging, splits["train"])
     files = {"preview.png": preview.png}
     written = []
     with progress_bar(f"{recipe.name}: shards", len(tasks), "shards") as bar:
@@ -68,19 +83,19 @@ def assemble(
             bar.update()
     indexes = {split: np.concatenate([rows for shard, rows in written if shard.split == split]) for split in SPLITS}
     labels = _test_labels(indexes["test"], splits, recipe)
-    fingerprint = selection.fingerprint(recipe)
+    fingerprint = selection.fingerprint
     groups = dict(sorted((scene.key, scene.group) for scene in splits["test"]))
     key_sha256 = None
     if recipe.private_test:
         indexes["test"]["cell"] = HIDDEN
         key = pretty_json(earlier_key or AnswerKey(KEY_FORMAT, recipe.name, fingerprint, recipe.seed, labels, groups))
-        write_secret(usual_key_file(destination.folder, recipe.name, fingerprint), key)
+        write_secret(usual_key_file(output.folder, recipe.name, fingerprint), key)
         key_sha256 = content_checksum(key)
     else:
         files |= {LABELS_FILE: labels.encode(), GROUPS_FILE: msgspec.json.encode(groups)}
     files |= {index_file(split): _index_bytes(index, split) for split, index in indexes.items()}
 
-    folds = {name: tuple(recipe.grid.cells[cell] for cell in cells) for name, cells in recipe.folds.items()}
+    fold_cells = {name: tuple(recipe.grid.cells[cell] for cell in cells) for name, cells in recipe.fold_cells.items()}
     has_own_folds = recipe.held_out != 1
     manifest = Manifest(
         format=_lowest_format(recipe),
@@ -101,12 +116,12 @@ def assemble(
         shards=[shard for shard, _ in written],
         files={name: content_checksum(content) for name, content in files.items()},
         answer_key_sha256=key_sha256,
-        folds=folds if has_own_folds else None,
+        folds=fold_cells if has_own_folds else None,
     )
     # These two describe the rest, and so are made from a manifest that does not list them yet.
     descriptions = {
         "README.md": render_card(manifest, selection.datasheet, recipe, preview.credits).encode(),
-        "croissant.json": pretty_json(describe_in_croissant(manifest, selection.datasheet)),
+        "croissant.json": pretty_json(croissant_metadata(manifest, selection.datasheet)),
     }
     for name, content in (files | descriptions).items():
         write_whole(folder / name, content)
@@ -116,7 +131,7 @@ def assemble(
 
 
 def _lowest_format(recipe: Recipe) -> int:
-    if recipe.members != BASIC_MEMBERS:
+    if recipe.columns != BASIC_MEMBERS:
         return FORMAT
     return FOLDS_FORMAT if recipe.held_out != 1 or recipe.random_split else PLAIN_FORMAT
 
@@ -148,11 +163,11 @@ def _by_frequency(counts: Counter[str]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _too_few(selection: Selection, recipe: Recipe) -> CompbenchError:
-    groups = len({scene.group for scene in selection.scenes})
+def _too_few_scenes(selection: Selection, recipe: Recipe) -> CompbenchError:
+    n_groups = len({scene.group for scene in selection.scenes})
     message = (
         f"{recipe.name}: too few scenes to fill train, validation and test. "
-        f"It takes {len(SPLITS)} unrelated ones, and there are {groups}."
+        f"It takes {len(SPLITS)} unrelated ones, and there are {n_groups}."
     )
     if len(selection.scenes) == recipe.scenes:
         return CompbenchError(f"{message} Ask for more with --scenes.")

@@ -1,4 +1,4 @@
-"""Encoding a scene and its pairs as the members that shards store."""
+"""Encoding a scene and its pairs as the columns that shards store."""
 
 from typing import Any
 
@@ -12,25 +12,25 @@ from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.interface import Edit, Scene
 
 
-def source_members(scene: Scene, recipe: Recipe) -> tuple[memoryview, memoryview]:
+def encode_source(scene: Scene, recipe: Recipe) -> tuple[memoryview, memoryview]:
     """The source image and its regions, which all the scene's pairs share."""
     return memoryview(encode_png(scene.image)), memoryview(encode_png(_supports_only(scene.regions, recipe)))
 
 
-def pair_members(pair: EditedPair, scene: Scene, key: str, recipe: Recipe) -> dict[str, memoryview]:
-    """The members that differ between a scene's pairs, apart from the labels."""
-    members = {
+def encode_pair(pair: EditedPair, scene: Scene, key: str, recipe: Recipe) -> dict[str, memoryview]:
+    """The columns that differ between a scene's pairs, apart from the labels."""
+    columns = {
         "edited.png": encode_png(pair.frame.image),
         "json": msgspec.json.encode(_metadata(pair, scene, key)),
     }
-    if "edited_regions.png" in recipe.members:
-        members["edited_regions.png"] = encode_png(_supports_only(pair.frame.regions, recipe))
-    if "distractor.png" in recipe.members:
+    if "edited_regions.png" in recipe.columns:
+        columns["edited_regions.png"] = encode_png(_supports_only(pair.frame.regions, recipe))
+    if "distractor.png" in recipe.columns:
         _, distractor = pair.changes.edits.values()
         number = recipe.regions.index(distractor.region)
         before, after = region_mask(scene.regions, number), region_mask(pair.frame.regions, number)
-        members["distractor.png"] = encode_png(as_uint8(IN_SOURCE * before + IN_EDITED * after))
-    return {name: memoryview(content) for name, content in members.items()}
+        columns["distractor.png"] = encode_png(as_uint8(IN_SOURCE * before + IN_EDITED * after))
+    return {name: memoryview(content) for name, content in columns.items()}
 
 
 def _supports_only(regions: Regions, recipe: Recipe) -> Regions:

@@ -25,12 +25,12 @@ _SHARD_PATH = re.compile(rf"({'|'.join(SPLITS)})/([^/]+/)?\d{{5}}-of-\d{{5}}\.(t
 logger = logging.getLogger(__name__)
 
 
-class Destination:
+class OutputFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         # Beside the folder, so that a rename moves the data into place.
         self._work = self.folder.with_name(f".{self.folder.name}.unfinished")
-        self.spool = self._work / "scenes"
+        self.staging_folder = self._work / "scenes"
         self.secret = self._work / "secret"
         self.draft = self._work / "draft"
         self._replaced = self._work / "replaced"
@@ -55,7 +55,7 @@ class Destination:
         )
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Keep other runs out, and tidy up after one that was killed while it published."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock"), timeout=0)
@@ -72,7 +72,7 @@ class Destination:
         finally:
             lock.release()
 
-    def publish(self) -> None:
+    def commit(self) -> None:
         """Swap the draft in. The user's own files in the folder, and their edits to the card, go along with it."""
         remove_temporaries(self.draft)  # A killed cluster worker leaves its half-written shard behind.
         if self.is_occupied:
@@ -84,7 +84,7 @@ class Destination:
     def discard_work(self) -> None:
         # Deleting a gigabyte of scenes in one thread would take a tenth of the time that it took to make them.
         with ThreadPoolExecutor() as threads:
-            list(threads.map(shutil.rmtree, self.spool.glob("*/")))
+            list(threads.map(shutil.rmtree, self.staging_folder.glob("*/")))
         _remove(self._work)
 
     def _move_in(self, source: Path) -> None:

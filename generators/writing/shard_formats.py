@@ -14,7 +14,7 @@ _BLANK_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
 _CHECKSUM_OF_REST = sum(b" " * 8 + _BLANK_HEADER[156:])  # The checksum's own field counts as spaces.
 
 Sample = tuple[str, Mapping[str, bytes | memoryview]]
-"""A pair's id, and its members by name. A label is a number in ASCII."""
+"""A pair's id, and its columns by name. A label is a number in ASCII."""
 
 Spans = list[tuple[int, int]]
 """The offset and length of each indexed member in a tar."""
@@ -24,10 +24,10 @@ def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) 
     """Write the same bytes as `TarFile.addfile` would. That is slow: it took a sixth of the time of `generate coco`."""
     spans, offset = [], 0
     with path.open("wb") as file:
-        for pair_id, members in samples:
+        for pair_id, columns in samples:
             parts: list[bytes | memoryview] = []
             placed = {}
-            for name, content in members.items():
+            for name, content in columns.items():
                 size, padding = len(content), -len(content) % tarfile.BLOCKSIZE
                 parts += _tar_header(f"{pair_id}.{name}", size), content, bytes(padding)
                 placed[name] = offset + tarfile.BLOCKSIZE, size
@@ -56,21 +56,21 @@ def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Membe
     image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()}), {"_type": "Image"}
     text = pyarrow.string(), {"dtype": "string", "_type": "Value"}
     labels = [(pyarrow.int64(), {"names": names, "_type": "ClassLabel"}) for names in (grid.supports, grid.operations)]
-    columns = {
+    types = {
         **dict.fromkeys(image_members(indexed), image),
         **dict(zip(LABEL_MEMBERS, labels, strict=True)),
         **dict.fromkeys(("json", "__key__", "__url__"), text),
     }
-    features = {name: feature for name, (_, feature) in columns.items()}
+    features = {name: feature for name, (_, feature) in types.items()}
     schema = pyarrow.schema(
-        {name: arrow_type for name, (arrow_type, _) in columns.items()},
+        {name: arrow_type for name, (arrow_type, _) in types.items()},
         metadata={"huggingface": msgspec.json.encode({"info": {"features": features}})},
     )
     rows = (
-        {name: {"bytes": bytes(members[name])} for name in image_members(indexed) if name in members}
-        | {name: int(members[name]) for name in LABEL_MEMBERS if name in members}
-        | {"json": str(members["json"], "utf-8"), "__key__": pair_id, "__url__": url}
-        for pair_id, members in samples
+        {name: {"bytes": bytes(columns[name])} for name in image_members(indexed) if name in columns}
+        | {name: int(columns[name]) for name in LABEL_MEMBERS if name in columns}
+        | {"json": str(columns["json"], "utf-8"), "__key__": pair_id, "__url__": url}
+        for pair_id, columns in samples
     )
     # PNGs are compressed already.
     with pyarrow.parquet.ParquetWriter(
@@ -99,11 +99,9 @@ def _read_parquet(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
         for group in range(file.num_row_groups):
             for row in file.read_row_group(group, use_threads=False).to_pylist():
                 pair_id, _ = row.pop("__key__"), row.pop("__url__")
-                yield (
-                    pair_id,
-                    {
-                        name: cell["bytes"] if isinstance(cell, dict) else str(cell).encode()
-                        for name, cell in row.items()
-                        if cell is not None
-                    },
-                )
+                yield pair_id, {name: _stored_bytes(value) for name, value in row.items() if value is not None}
+
+
+def _stored_bytes(value: dict[str, bytes] | int | str) -> bytes:
+    """Convert a Parquet value to the bytes that a tar would store for it."""
+    return value["bytes"] if isinstance(value, dict) else str(value).encode()

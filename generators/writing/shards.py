@@ -1,4 +1,4 @@
-"""Planning the shards, and writing one from the spool."""
+"""Planning the shards, and writing one from the staging."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,10 @@ import numpy as np
 
 from compbench.benchmark.datasets.manifest import Shard, Split, Storage, part_names
 from compbench.benchmark.datasets.samples import Index, index_row
-from compbench.generators.pipeline.private_tests import secret_cells, without_labels
 from compbench.generators.recipes.recipe import Recipe
+from compbench.generators.writing.private_tests import draw_secret_cells, without_labels
 from compbench.generators.writing.shard_formats import Sample, write_parquet, write_tar
-from compbench.generators.writing.staging import SceneRecord, Spool
+from compbench.generators.writing.staging import SceneRecord, StagingArea
 from compbench.utils.files import checksum, digest, replacing
 
 PIXELS_PER_SHARD = 2048 * 224**2  # About 100 MB of renders, or 450 MB of photographs.
@@ -41,20 +41,21 @@ def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage:
         folders: dict[str, Sequence[Sequence[int]]]
         if split == "test":
             every_cell = [range(len(recipe.grid.cells))] * len(scenes)
-            folders = {split: secret_cells(scenes, recipe) if recipe.private_test else every_cell}
+            folders = {split: draw_secret_cells(scenes, recipe) if recipe.private_test else every_cell}
             enough_for_loaders = min(MIN_TEST_SHARDS, len(scenes) // MIN_SCENES_PER_TEST_SHARD)
-            count = max(math.ceil(len(scenes) / max(1, max_pairs // len(folders[split][0]))), enough_for_loaders)
+            n_shards = max(math.ceil(len(scenes) / max(1, max_pairs // len(folders[split][0]))), enough_for_loaders)
         else:
-            dealt = [_cells_by_part(scene, recipe) for scene in scenes]
+            cells_by_scene = [_cells_by_part(scene, recipe) for scene in scenes]
             parts = part_names(recipe.grid, recipe.random_split)
             folders = {
-                f"{split}/{name}": [cells[part : part + 1] for cells in dealt] for part, name in enumerate(parts)
+                f"{split}/{name}": [cells[part : part + 1] for cells in cells_by_scene]
+                for part, name in enumerate(parts)
             }
-            count = math.ceil(len(scenes) / max_pairs)
+            n_shards = math.ceil(len(scenes) / max_pairs)
         for folder, cells in folders.items():
-            for part in range(count):
-                share = slice(len(scenes) * part // count, len(scenes) * (part + 1) // count)
-                path = f"{folder}/{part:05d}-of-{count:05d}.{SUFFIXES[storage]}"
+            for number in range(n_shards):
+                share = slice(len(scenes) * number // n_shards, len(scenes) * (number + 1) // n_shards)
+                path = f"{folder}/{number:05d}-of-{n_shards:05d}.{SUFFIXES[storage]}"
                 plans.append(ShardPlan(len(plans), path, split, scenes[share], cells[share], first_scene + share.start))
         first_scene += len(scenes)
     return plans
@@ -66,25 +67,25 @@ def _cells_by_part(scene: SceneRecord, recipe: Recipe) -> Sequence[int]:
     return sorted(cells, key=lambda cell: digest(recipe.seed, scene.key, cell)) if recipe.random_split else cells
 
 
-def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Index]:
+def write_shard(plan: ShardPlan, staging: StagingArea, folder: Path) -> tuple[Shard, Index]:
     """Pairs are in the order of their ids, which are hashes: that shuffles the cells."""
     pairs = sorted(
-        (spool.pair_id(scene, cell), number, cell)
+        (staging.pair_id(scene, cell), number, cell)
         for number, scene in enumerate(plan.scenes)
         for cell in plan.cells[number]
     )
-    index = np.zeros(len(pairs), index_row(spool.recipe.members))
+    index = np.zeros(len(pairs), index_row(staging.recipe.columns))
     index["id"], index["scene"], index["cell"] = zip(*pairs, strict=True)
     index["scene"] += plan.first_scene
     index["shard"], index["row"] = plan.number, np.arange(len(pairs))
 
-    is_private = spool.recipe.private_test and plan.split == "test"
+    is_private = staging.recipe.private_test and plan.split == "test"
 
     def samples() -> Iterator[Sample]:
         for pair_id, number, cell in pairs:
-            scene = spool.read(plan.scenes[number])
-            support, operation = spool.recipe.grid.axes_of(cell)
-            members: dict[str, bytes | memoryview] = {
+            scene = staging.read(plan.scenes[number])
+            support, operation = staging.recipe.grid.axes_of(cell)
+            columns: dict[str, bytes | memoryview] = {
                 "source.png": scene.source,
                 "edited.png": scene.pairs[cell]["edited.png"],
                 "regions.png": scene.regions,
@@ -92,13 +93,13 @@ def write_shard(plan: ShardPlan, spool: Spool, folder: Path) -> tuple[Shard, Ind
                 "operation.cls": b"%d" % operation,
                 **scene.pairs[cell],
             }
-            yield pair_id, without_labels(members, spool.recipe.size) if is_private else members
+            yield pair_id, without_labels(columns, staging.recipe.size) if is_private else columns
 
     path = folder / plan.path
     with replacing(path) as temporary:
         if path.suffix == ".tar":
-            index["spans"] = write_tar(temporary, samples(), spool.recipe.members)
+            index["spans"] = write_tar(temporary, samples(), staging.recipe.columns)
         else:
-            write_parquet(temporary, samples(), spool.recipe.members, spool.recipe.grid, plan.path)
+            write_parquet(temporary, samples(), staging.recipe.columns, staging.recipe.grid, plan.path)
         shard = Shard(plan.path, plan.split, len(pairs), temporary.stat().st_size, checksum(temporary))
     return shard, index

@@ -15,8 +15,8 @@ from compbench.benchmark.datasets.duplicates import perceptual_hash
 from compbench.benchmark.datasets.samples import ID_LENGTH
 from compbench.generators.editing.edits import edit_scene
 from compbench.generators.recipes.recipe import Recipe
-from compbench.generators.sources.interface import Candidate, UnusableError
-from compbench.generators.writing.encoding import pair_members, source_members
+from compbench.generators.sources.interface import Candidate, UnusableError, check_scene
+from compbench.generators.writing.encoding import encode_pair, encode_source
 from compbench.utils.files import digest, write_whole
 
 
@@ -30,13 +30,13 @@ class SceneRecord(msgspec.Struct, frozen=True, gc=False):
     perceptual_hash: int | None
 
 
-class SpooledScene(msgspec.Struct):
+class StagedScene(msgspec.Struct):
     record: SceneRecord
     versions: dict[str, str]
     source: memoryview
     regions: memoryview
     pairs: list[dict[str, memoryview]]
-    """For each cell, the members that its pair does not share with the others."""
+    """For each cell, the columns that its pair does not share with the others."""
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -47,7 +47,7 @@ class Outcome(msgspec.Struct, frozen=True):
     versions: dict[str, str] = {}
 
 
-class Spool(msgspec.Struct, frozen=True):
+class StagingArea(msgspec.Struct, frozen=True):
     folder: Path
     recipe: Recipe
 
@@ -55,46 +55,46 @@ class Spool(msgspec.Struct, frozen=True):
         # The letter keeps spreadsheets from reading an id as a number.
         return ("p" + digest(self.recipe.identity, scene.key, scene.digest, cell))[:ID_LENGTH]
 
-    def make(self, candidates: Sequence[Candidate]) -> list[Outcome]:
-        return [self._make(candidate) for candidate in candidates]
+    def add(self, candidates: Sequence[Candidate]) -> list[Outcome]:
+        return [self._add(candidate) for candidate in candidates]
 
-    def read(self, scene: SceneRecord) -> SpooledScene:
+    def read(self, scene: SceneRecord) -> StagedScene:
         return _read(self._path(scene.key, scene.digest))
 
     def _path(self, key: str, scene_digest: str) -> Path:
         name = digest(__version__, self.recipe.identity, key, scene_digest)
         return self.folder / name[:2] / name[2:34]
 
-    def _make(self, candidate: Candidate) -> Outcome:
+    def _add(self, candidate: Candidate) -> Outcome:
         scene_digest = candidate.digest()
         path = self._path(candidate.key, scene_digest)
         try:
-            spooled = _read(path)
+            staged = _read(path)
         except (FileNotFoundError, ValueError, msgspec.DecodeError):  # Not made yet, or lost to a power cut.
             try:
-                spooled = self._encode(candidate, scene_digest)
+                staged = self._encode(candidate, scene_digest)
             except UnusableError as reason:
                 return Outcome(scene_digest, str(reason))
-            write_whole(path, msgspec.msgpack.encode(spooled))
-        return Outcome(scene_digest, spooled.record, spooled.versions)
+            write_whole(path, msgspec.msgpack.encode(staged))
+        return Outcome(scene_digest, staged.record, staged.versions)
 
-    def _encode(self, candidate: Candidate, scene_digest: str) -> SpooledScene:
+    def _encode(self, candidate: Candidate, scene_digest: str) -> StagedScene:
         scene = candidate.load()
-        scene.check(candidate.key, self.recipe)
+        check_scene(scene, candidate.key, self.recipe)
         pairs = list(edit_scene(scene, candidate.key, self.recipe))  # All are checked before any is encoded.
-        source, regions = source_members(scene, self.recipe)
-        looks = perceptual_hash(scene.image) if scene.is_photograph else None
-        return SpooledScene(
-            SceneRecord(candidate.key, scene_digest, scene.group, scene.license, looks),
+        source, regions = encode_source(scene, self.recipe)
+        image_hash = perceptual_hash(scene.image) if scene.is_photograph else None
+        return StagedScene(
+            SceneRecord(candidate.key, scene_digest, scene.group, scene.license, image_hash),
             scene.versions,
             source,
             regions,
-            [pair_members(pair, scene, candidate.key, self.recipe) for pair in pairs],
+            [encode_pair(pair, scene, candidate.key, self.recipe) for pair in pairs],
         )
 
 
-def _read(path: Path) -> SpooledScene:
+def _read(path: Path) -> StagedScene:
     """The images are views into the mapped file, so a shard reads only the ones that it uses."""
     with path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return msgspec.msgpack.decode(mapped, type=SpooledScene)
+    return msgspec.msgpack.decode(mapped, type=StagedScene)

@@ -59,7 +59,7 @@ def running(command):
             process.kill()
 
 
-def spooled(out):
+def staged(out):
     return {path: path.stat().st_mtime_ns for path in out.glob(".*/scenes/*/[!.]*")}
 
 
@@ -97,7 +97,7 @@ def test_going_on_keeps_the_scenes_that_were_made_and_takes_none_of_another_seed
             wait_until(lambda: len(list(tmp_path.glob(".*/scenes/*/[!.]*"))) >= count)
             process.send_signal(signal.SIGINT)
             assert "Traceback" not in ended(process).stderr
-        return spooled(tmp_path)
+        return staged(tmp_path)
 
     other_seed = interrupt([*command, "--seed", 1], 10)
     before = interrupt(command, len(other_seed) + 10)

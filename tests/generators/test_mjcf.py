@@ -202,7 +202,7 @@ def test_collision_geoms_are_hidden_where_visual_ones_stand_for_them(setting, ra
         ("bodies", "bodys", "unknown key 'bodys'.*Did you mean 'bodies'"),
         ("invert", "pattern", "only the colours can change"),
         ("scene.xml", "assets/wedge.obj", "MuJoCo cannot load"),
-        ('"mjcf"', '"mjcf"\ngeom_groups = [3]', r"no geom of ground is drawn: they are in the groups \[0\]"),
+        ('"mjcf"', '"mjcf"\ngeom_groups = [3]', r"no geom of ground is rendered: they are in the groups \[0\]"),
         ('"mjcf"', '"mjcf"\ngeom_groups = [6]', "geom_groups"),
         ('input = "model/scene.xml"', "", "needs an MJCF file"),
     ],

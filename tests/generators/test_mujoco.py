@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import compbench
-from compbench.generators.sources.interface import seeded
+from compbench.generators.seeding import seeded_rng
 from compbench.generators.sources.mujoco.gl import backend_module, choose_backend
 from compbench.generators.sources.mujoco.layout import SHAPES, draw_layout
 from compbench.parallel.workers import local_workers
@@ -67,7 +67,7 @@ def test_objects_are_wholly_in_view_cast_shadows_and_are_anti_aliased(rooms):
 
 
 def test_layouts_are_varied():
-    layouts = [draw_layout(seeded(0, number)) for number in range(200)]
+    layouts = [draw_layout(seeded_rng(0, number)) for number in range(200)]
     assert {layout.body.shape for layout in layouts} == set(SHAPES)
     assert np.ptp([layout.camera.azimuth_deg for layout in layouts]) > 60
     assert np.ptp([layout.body.x for layout in layouts]) > 1

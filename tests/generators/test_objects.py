@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import compbench
 from compbench.benchmark.datasets.images import outline_mask
 from compbench.generators.editing import edits
-from compbench.generators.sources.interface import seeded
+from compbench.generators.seeding import seeded_rng
 from compbench.generators.sources.mujoco.objects import OBJECTS, draw_arrangement
 from compbench.parallel.workers import local_workers
 from helpers import build, recipe_like
@@ -75,7 +75,7 @@ def test_objects_rest_on_the_floor_and_never_touch(pairs):
 
 
 def test_a_place_does_not_give_the_object_away():
-    rooms = [draw_arrangement(seeded(1, number)) for number in range(300)]
+    rooms = [draw_arrangement(seeded_rng(1, number)) for number in range(300)]
     places = [(body.x, body.y) for room in rooms for body in room.objects.values()]
     assert cross_val_score(KNeighborsClassifier(15), places, OBJECTS * len(rooms)).mean() < 0.25 + 0.04
 
@@ -87,7 +87,9 @@ def unclipped(name, size):
     for candidate in itertools.islice(recipe.settings.open(recipe, compbench.Input()).candidates, 4):
         scene = candidate.load()
         for changes, frame in edits.edit_scene(scene, candidate.key, recipe):
-            differing += np.count_nonzero(scene.stage.render_whole(list(changes.edits.values()), None) != frame.image)
+            differing += np.count_nonzero(
+                scene.renderer.render_unconfined(list(changes.edits.values()), None) != frame.image
+            )
     return differing
 
 
@@ -97,7 +99,7 @@ def test_keeping_an_edit_local_cuts_off_no_shadow(size):
         assert pool.result(pool.submit(unclipped, "mujoco-objects", size)) == 0
 
 
-def test_strength_shortens_moves_and_remove_has_no_weaker_form(tmp_path):
+def test_strength_shortens_moves_and_does_not_apply_to_remove(tmp_path):
     with pytest.raises(compbench.CompbenchError, match="`strength` does not apply to `remove`"):
         compbench.load_recipe(recipe_like("mujoco-objects", tmp_path, "strength = 0.5"))
     made = build(recipe_like("mujoco-objects", tmp_path, "strength = { move = 0.5 }"), tmp_path, scenes=3, size=96)

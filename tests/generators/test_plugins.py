@@ -54,7 +54,7 @@ def test_an_operation_that_writes_to_its_input_spoils_no_other_pair(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("image - image %", "image / 2 - image %", "must give a uint8 array"),
+        ("image - image %", "image / 2 - image %", "must return a uint8 array"),
         ("(size, size), np.uint8", "(size, size), int", "regions must be a uint8 array"),
         ('f"tile-{n}"', '"tile"', "two scenes the key 'tile'"),
         ('f"tile-{n}"', "n + 1", "must each be a string"),

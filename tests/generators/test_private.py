@@ -38,11 +38,11 @@ def test_nothing_handed_out_has_a_test_label_a_test_scene_or_the_seed(hosted, ha
     everything = b"".join(path.read_bytes() for path in handed_out.folder.rglob("*") if path.is_file())
     assert [secret for secret in secrets if secret.encode() in everything] == []
     assert not (handed_out.folder / "test_labels.csv").exists()
-    samples = [members for shard in handed_out.folder.glob("test/*") for _, members in read_samples(shard)]
-    others = [{name: members[name] for name in members.keys() - {"source.png", "edited.png"}} for members in samples]
+    samples = [columns for shard in handed_out.folder.glob("test/*") for _, columns in read_samples(shard)]
+    others = [{name: columns[name] for name in columns.keys() - {"source.png", "edited.png"}} for columns in samples]
     assert all(each == others[0] for each in others)
     assert others[0]["json"] == b'{"license":"Apache-2.0"}'
-    assert len({members["source.png"] for members in samples}) == len(samples) == handed_out.manifest.scenes["test"]
+    assert len({columns["source.png"] for columns in samples}) == len(samples) == handed_out.manifest.scenes["test"]
     test = handed_out.pairs("test")
     assert {*test.cells, *test.supports, *test.operations, test[0].support, test[0].operation} == {-1}
 

@@ -52,7 +52,7 @@ def test_a_recipe_as_people_save_it_is_the_same_recipe(variant, tmp_path):
         ("My recipe\n" + CLEAN, "not valid TOML.*line 1"),
         (CLEAN.split("[source]")[0], r"needs a \[source\]"),
         ('material_operations = ["hue"]\n' + CLEAN.replace("mujoco", "shapes3d"), "has no materials"),
-        ('material_operations = ["blur"]\n' + CLEAN.replace("invert", "blur"), "cannot be done to a material"),
+        ('material_operations = ["blur"]\n' + CLEAN.replace("invert", "blur"), "cannot be applied to a material"),
         (CLEAN.replace("invert", "move"), "move needs a source with objects"),
         ("strength = 1.5\n" + CLEAN, "above 0 and at most 1"),
         ("strength = { hew = 0.5 }\n" + CLEAN, "Did you mean 'hue'"),

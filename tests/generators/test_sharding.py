@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compbench
-from compbench.generators.pipeline.splits import deal
 from compbench.generators.writing.shards import plan_shards
+from compbench.generators.writing.splits import assign_splits
 from compbench.generators.writing.staging import SceneRecord
 
 PHOTOGRAPH_PAIR_BYTES = 220_000
@@ -18,7 +18,7 @@ def scene(group):
 
 @given(st.lists(st.integers(0, 30)))
 def test_a_group_is_in_one_split_and_three_groups_fill_every_split(groups):
-    splits = deal(map(scene, groups))
+    splits = assign_splits(map(scene, groups))
     placed = {(each.group, split) for split, scenes in splits.items() for each in scenes}
     assert len(placed) == len(set(groups))
     assert sum(map(len, splits.values())) == len(groups)
@@ -27,7 +27,7 @@ def test_a_group_is_in_one_split_and_three_groups_fill_every_split(groups):
 
 @given(st.integers(10, 500))
 def test_unrelated_scenes_split_to_within_one(count):
-    sizes = [len(scenes) for scenes in deal(map(scene, range(count))).values()]
+    sizes = [len(scenes) for scenes in assign_splits(map(scene, range(count))).values()]
     assert sizes == pytest.approx([0.6 * count, 0.1 * count, 0.3 * count], abs=0.99)
 
 

@@ -13,8 +13,8 @@ def test_a_shard_has_the_bytes_that_tarfile_would_write(tmp_path_factory, sizes)
         (f"p{n}", {"source.png": b"s" * first, "json": b"j" * second}) for n, (first, second) in enumerate(sizes)
     ]
     with tarfile.TarFile(fileobj=(expected := io.BytesIO()), mode="w", format=tarfile.USTAR_FORMAT) as tar:
-        for pair_id, members in samples:
-            for name, content in members.items():
+        for pair_id, columns in samples:
+            for name, content in columns.items():
                 header = tarfile.TarInfo(f"{pair_id}.{name}")
                 header.size = len(content)
                 tar.addfile(header, io.BytesIO(content))

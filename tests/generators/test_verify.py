@@ -70,10 +70,10 @@ def describe(samples, **changes):
         sample["json"] = json.dumps(metadata(sample) | changes).encode()
 
 
-def repaint(sample, member, change):
-    changed = change(np.array(PIL.Image.open(io.BytesIO(sample[member]))))
+def repaint(sample, column, change):
+    changed = change(np.array(PIL.Image.open(io.BytesIO(sample[column]))))
     PIL.Image.fromarray(changed.astype(np.uint8)).save(content := io.BytesIO(), "PNG")
-    sample[member] = content.getvalue()
+    sample[column] = content.getvalue()
 
 
 def touch_a_corner(image):
@@ -103,7 +103,7 @@ def sort_test(key):
     return lambda tampered: [samples.sort(key=key) for path, samples in tampered.shards.items() if "test" in path]
 
 
-def mislabel_the_answers(tampered):
+def change_a_test_label(tampered):
     path = tampered.folder / "test_labels.csv"
     path.write_text(path.read_text().replace(",hue", ",invert", 1))
 
@@ -153,14 +153,14 @@ PLANTED = {
         "its json says person-hue",
     ),
     "another operation's edit": (swap_two_edits, "labels", "is not the hue"),
-    "a wrong answer": (mislabel_the_answers, "labels", "test_labels.csv and the test shards disagree"),
+    "a wrong test label": (change_a_test_label, "labels", "test_labels.csv and the test shards disagree"),
     "a wrong group": (lambda t: describe(t.scene("test"), group="g"), "labels", "test_groups.json and the test shards"),
     "a stale index": (
         lambda t: t.shards[f"{PERSON_HUE}/00000-of-00001.tar"].reverse(),
         "labels",
         "index/train.npy does not match",
     ),
-    "a missing member": (lambda t: t.samples("test")[0].pop("regions.png"), "labels", "missing or extra: regions.png"),
+    "a missing column": (lambda t: t.samples("test")[0].pop("regions.png"), "labels", "missing or extra: regions.png"),
     "a broken image": (lambda t: t.samples("test")[0].update({"edited.png": b"PNG"}), "labels", "damaged"),
     "a repeated id": (
         lambda t: t.samples("train")[0].update(id=t.samples("test")[0]["id"]),
@@ -253,8 +253,8 @@ def change_record(sample, key, **changes):
     describe([sample], **{key: metadata(sample)[key] | changes})
 
 
-def pixels(sample, member):
-    return np.array(PIL.Image.open(io.BytesIO(sample[member])))
+def pixels(sample, column):
+    return np.array(PIL.Image.open(io.BytesIO(sample[column])))
 
 
 def undo_the_distractor_edit(tampered):

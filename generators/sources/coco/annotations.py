@@ -25,7 +25,7 @@ Categories = list[dict[str, Category]]
 """For each annotation file, its categories by id."""
 
 
-class Annotated(msgspec.Struct, gc=False):
+class AnnotatedImage(msgspec.Struct, gc=False):
     entry: ImageEntry
     license: License
     annotations: dict[int, list[Annotation]]
@@ -34,8 +34,8 @@ class Annotated(msgspec.Struct, gc=False):
     fault: str | None = None
 
 
-def read_annotations(files: Sequence[Location]) -> tuple[list[Annotated], Categories]:
-    images: dict[str, Annotated] = {}
+def read_annotations(files: Sequence[Location]) -> tuple[list[AnnotatedImage], Categories]:
+    images: dict[str, AnnotatedImage] = {}
     categories: Categories = []
     for number, file in enumerate(files):
         content = _decode(file)
@@ -47,7 +47,7 @@ def read_annotations(files: Sequence[Location]) -> tuple[list[Annotated], Catego
         for entry, name in zip(content.images, names, strict=True):
             key = entry.key
             if key not in images:
-                images[key] = Annotated(entry, _license(entry, licenses), {}, name_counts[name] == 1)
+                images[key] = AnnotatedImage(entry, _license(entry, licenses), {}, name_counts[name] == 1)
             if _are_two_images(listed.setdefault(key, entry), entry):
                 images[key].fault = "its id is also another image's"
         by_image: defaultdict[Id, list[Annotation]] = defaultdict(list)

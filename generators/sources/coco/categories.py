@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from compbench.generators.sources.coco.annotations import Annotated, Categories
+from compbench.generators.sources.coco.annotations import AnnotatedImage, Categories
 from compbench.generators.sources.coco.masks import Segment
 from compbench.generators.sources.coco.schema import Category, id_text
 from compbench.generators.sources.interface import UnusableError
@@ -18,11 +18,11 @@ class Selector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     """Every thing that no other support names, or every pixel that no thing and no other support covers."""
 
 
-def _plain(name: str | None) -> str:
+def _normalised(name: str | None) -> str:
     return (name or "").strip().casefold()
 
 
-class Labelling:
+class CategoryMap:
     """Labels are as in `regions.png`: 0 for none, and k + 1 for support k."""
 
     def __init__(self, selectors: dict[str, Selector], categories: Categories, file_names: str) -> None:
@@ -36,7 +36,7 @@ class Labelling:
         used = {label for table in self._meanings for label, _ in table.values()} | {self.background}
         for name, label in self._labels.items():
             if label not in used:
-                known = sorted({_plain(category.name) for table in categories for category in table.values()})
+                known = sorted({_normalised(category.name) for table in categories for category in table.values()})
                 wanted = (*selectors[name].categories, *selectors[name].supercategories, name)[0]
                 raise CompbenchError(
                     f"no category in {file_names} belongs to the support {name}: "
@@ -45,10 +45,10 @@ class Labelling:
                     "In COCO, instances files have the things, stuff files the floors and walls, and panoptic both."
                 )
 
-    def segments(self, image: Annotated) -> list[Segment]:
+    def segments(self, image: AnnotatedImage) -> list[Segment]:
         """The masks that bear on the regions. Raises `UnusableError` if a support has none."""
         segments = []
-        maskless = False
+        lacks_mask = False
         for file, annotations in image.annotations.items():
             for annotation in annotations:
                 parts = annotation.segments_info
@@ -62,7 +62,7 @@ class Labelling:
                     if meaning is None:
                         raise UnusableError("an annotation has a category that the file does not list")
                     if any(meaning):  # A thing of no support still hides what is behind it.
-                        maskless |= not annotation.has_mask
+                        lacks_mask |= not annotation.has_mask
                         segments.append(
                             Segment(*meaning, bytes(annotation.segmentation) if parts is None else panoptic_id)
                         )
@@ -70,7 +70,7 @@ class Labelling:
         for name, label in self._labels.items():
             if label not in present:
                 raise UnusableError(f"it has no {name}")
-        if maskless:
+        if lacks_mask:
             raise UnusableError("an annotation has no mask")  # Its pixels would be put in the wrong region.
         return segments
 
@@ -78,11 +78,11 @@ class Labelling:
         """A category's own name counts for more than its supercategory, and that for more than `rest`."""
         chosen = self._selectors.items()
         claims = (
-            [name for name, selector in chosen if _plain(category.name) in map(_plain, selector.categories)]
+            [name for name, selector in chosen if _normalised(category.name) in map(_normalised, selector.categories)]
             or [
                 name
                 for name, selector in chosen
-                if _plain(category.supercategory) in map(_plain, selector.supercategories)
+                if _normalised(category.supercategory) in map(_normalised, selector.supercategories)
             ]
             or [name for name, selector in chosen if selector.rest == "things" and category.isthing]
         )

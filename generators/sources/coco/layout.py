@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from compbench.generators.sources.coco.annotations import Annotated
+from compbench.generators.sources.coco.annotations import AnnotatedImage
 from compbench.generators.sources.coco.location import Location
 from compbench.generators.sources.coco.schema import posix_path
 from compbench.generators.sources.downloads import downloads_folder, fetch_official
@@ -35,7 +35,7 @@ class Layout:
     panoptic_folders: list[Location]
     fetch_images: bool
 
-    def image_file(self, image: Annotated) -> Location:
+    def image_file(self, image: AnnotatedImage) -> Location:
         entry = image.entry
         name = posix_path(entry.file_name)
         is_on_the_web = (entry.coco_url or "").startswith(("http://", "https://"))
@@ -53,7 +53,7 @@ class Layout:
             raise UnusableError("its file_name leads outside the image folder")
         raise UnusableError("its image file is missing" + (" (--fetch-images would fetch it)" if is_on_the_web else ""))
 
-    def panoptic_file(self, image: Annotated) -> Location | None:
+    def panoptic_file(self, image: AnnotatedImage) -> Location | None:
         names = [
             posix_path(annotation.file_name)
             for annotations in image.annotations.values()
@@ -83,9 +83,9 @@ def _root(file: Location) -> Location:
 def _image_folders(file: Location) -> list[Location]:
     root, part = _root(file), _kind_and_subset(file)[1] or file.name.rpartition(".")[0]
     folders = []
-    for top in [root] if root.member is None else [root, Location(root.path.parent)]:
+    for top in [root] if root.inner_path is None else [root, Location(root.path.parent)]:
         folders += [top / part, top / "images" / part, *(top / name for name in _IMAGE_FOLDERS)]
-        if top.member is None:
+        if top.inner_path is None:
             folders += [Location.zip_root(top.path / f"{part}.zip") / inner for inner in (part, "")]
         folders += [file.parent, top]
     return [folder for folder in dict.fromkeys(folders) if folder.is_folder()]
@@ -146,7 +146,7 @@ def _has_images(annotation_file: Location) -> bool:
 
 def _json_files(path: Path) -> list[Location]:
     if path.is_file():
-        files = Location.zip_root(path).members()
+        files = Location.zip_root(path).zip_contents()
     else:
         patterns = ("*.json", "[Aa]nnotations/*.json", "*/_annotations.coco.json")
         files = [Location(file) for file in sorted({file for pattern in patterns for file in path.glob(pattern)})]

@@ -21,7 +21,7 @@ _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".
 @dataclass(frozen=True)
 class Location:
     path: Path
-    member: PurePosixPath | None = None
+    inner_path: PurePosixPath | None = None
     """The place inside `path`, if that is a zip."""
     url: str | None = None
     """Where to download the image `path` from, if it is not there yet."""
@@ -31,48 +31,52 @@ class Location:
         return cls(path, PurePosixPath())
 
     def __truediv__(self, below: str | PurePosixPath) -> "Location":
-        return Location(self.path / below) if self.member is None else Location(self.path, self.member / below)
+        return Location(self.path / below) if self.inner_path is None else Location(self.path, self.inner_path / below)
 
     def __str__(self) -> str:
-        return str(self.path / (self.member or ""))
+        return str(self.path / (self.inner_path or ""))
 
     @property
     def name(self) -> str:
-        return (self.path if self.member is None else self.member).name
+        return (self.path if self.inner_path is None else self.inner_path).name
 
     @property
     def parent(self) -> "Location":
-        return Location(self.path.parent) if self.member is None else Location(self.path, self.member.parent)
+        return Location(self.path.parent) if self.inner_path is None else Location(self.path, self.inner_path.parent)
 
     def is_file(self) -> bool:
-        if self.member is None:
+        if self.inner_path is None:
             return os.path.isfile(self.path)  # noqa: PTH113 - Path.is_file raises on a name that is too long.
-        return self.path.is_file() and str(self.member) in self._archive.NameToInfo
+        return self.path.is_file() and str(self.inner_path) in self._archive.NameToInfo
 
     def is_folder(self) -> bool:
-        if self.member is None:
+        if self.inner_path is None:
             return self.path.is_dir()
-        prefix = f"{self.member}/" if self.member.name else ""
+        prefix = f"{self.inner_path}/" if self.inner_path.name else ""
         return self.path.is_file() and any(name.startswith(prefix) for name in self._archive.NameToInfo)
 
     def has_images(self) -> bool:
         """Check whether this folder has image files directly in it."""
-        if self.member is None:
+        if self.inner_path is None:
             return any(path.suffix.lower() in _IMAGE_SUFFIXES for path in self.path.iterdir())
         paths = map(PurePosixPath, self._archive.namelist())
-        return any(path.suffix.lower() in _IMAGE_SUFFIXES and path.parent == self.member for path in paths)
+        return any(path.suffix.lower() in _IMAGE_SUFFIXES and path.parent == self.inner_path for path in paths)
 
-    def members(self) -> list["Location"]:
+    def zip_contents(self) -> list["Location"]:
         """Everything in the zip."""
         return [Location(self.path, PurePosixPath(name)) for name in self._archive.namelist()]
 
     def size(self) -> int:
-        return self.path.stat().st_size if self.member is None else self._archive.getinfo(str(self.member)).file_size
+        return (
+            self.path.stat().st_size
+            if self.inner_path is None
+            else self._archive.getinfo(str(self.inner_path)).file_size
+        )
 
     def read(self) -> bytes:
-        if self.member is not None:
+        if self.inner_path is not None:
             with _zip_errors(self.path):
-                return self._archive.read(str(self.member))
+                return self._archive.read(str(self.inner_path))
         if self.url is not None and not is_image(self.path):
             try:
                 download(self.url, self.path, is_valid=is_image)
@@ -86,9 +90,9 @@ class Location:
 
     def as_zip_root(self) -> "Location":
         """A zip inside a zip cannot be read at random, so it is copied out to the cache, once."""
-        if self.member is None:
+        if self.inner_path is None:
             return Location.zip_root(self.path)
-        info = self._archive.getinfo(str(self.member))
+        info = self._archive.getinfo(str(self.inner_path))
         copy = downloads_folder() / "inner" / f"{info.CRC:08x}-{info.file_size}.zip"
         if not copy.exists():
             with _zip_errors(self.path), replacing(copy) as temporary, temporary.open("wb") as file:

@@ -44,7 +44,7 @@ def paint_regions(
     if panoptic is not None:
         if panoptic.shape[:2] != shape:
             raise UnusableError("its panoptic PNG is of another size")
-        panoptic_ids = _shrunk(panoptic, size).astype(np.int32) @ (1, 256, 65536)
+        panoptic_ids = _resize_mask(panoptic, size).astype(np.int32) @ (1, 256, 65536)
     layers = [_layer(segment, *shape) for segment in segments]
     layers.sort(key=lambda layer: (layer.is_thing, -layer.area, -layer.label))
     regions = np.full((size, size), background, np.uint8)
@@ -55,11 +55,11 @@ def paint_regions(
             regions[np.isin(panoptic_ids, masks)] = label
         else:
             full = pycocotools.mask.decode(pycocotools.mask.merge(masks))
-            np.copyto(regions, label, where=_shrunk(full.T, size).T > 0)  # pycocotools' arrays are column-major.
+            np.copyto(regions, label, where=_resize_mask(full.T, size).T > 0)  # pycocotools' arrays are column-major.
     return regions
 
 
-def _shrunk(array: Mask, size: int) -> Mask:
+def _resize_mask(array: Mask, size: int) -> Mask:
     return as_uint8(cv2.resize(array, (size, size), interpolation=cv2.INTER_NEAREST_EXACT))
 
 

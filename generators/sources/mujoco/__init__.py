@@ -10,7 +10,8 @@ import msgspec
 
 from compbench.generators.operations import Operation
 from compbench.generators.recipes.recipe import Recipe
-from compbench.generators.sources.interface import Geometry, Input, Scene, Source, Supply, seeded
+from compbench.generators.seeding import seeded_rng
+from compbench.generators.sources.interface import Geometry, Input, Scene, Source, Supply
 from compbench.generators.sources.mujoco.gl import choose_backend
 from compbench.generators.sources.mujoco.layout import SURFACES, draw_layout
 from compbench.generators.sources.mujoco.objects import OBJECTS, Arrangement, ArrangementGeometry, draw_arrangement
@@ -21,7 +22,7 @@ from compbench.utils.files import digest
 SPARE_SCENES = 100
 
 
-def scene_keys(recipe: Recipe, noun: str, tries_per_scene: int) -> Iterator[str]:
+def scene_keys(recipe: Recipe, noun: str, tries_per_scene: int = 2) -> Iterator[str]:
     """There is an end to them only so that a recipe that fails on every scene stops."""
     if recipe.scenes is None:
         raise CompbenchError(f"{recipe.name} can render any number of scenes. Say how many, with `scenes`.")
@@ -36,7 +37,7 @@ class RoomCandidate:
 
     @cached_property
     def room(self) -> Room:
-        return self.draw(seeded(self.recipe.seed, self.key))
+        return self.draw(seeded_rng(self.recipe.seed, self.key))
 
     def digest(self) -> str:
         return digest(self.room)
@@ -44,17 +45,17 @@ class RoomCandidate:
     def load(self) -> Scene:
         driver = choose_backend()  # First, as MuJoCo opens a back end when it is imported.
         from compbench.generators.sources.mujoco.renderer import RoomRenderer
-        from compbench.generators.sources.mujoco.view import kept
+        from compbench.generators.sources.mujoco.view import cached_renderer
 
         room, size, textured = self.room, self.recipe.size, _is_textured(self.recipe)
-        renderer = kept((type(room), size, textured), lambda: RoomRenderer(room, size, textured))
+        renderer = cached_renderer((type(room), size, textured), lambda: RoomRenderer(room, size, textured))
         geometry = ArrangementGeometry(room, size) if isinstance(room, Arrangement) else None
         return Scene(
-            *renderer.stage(room, self.recipe.regions, geometry),
+            *renderer.render_source(room, self.recipe.regions, geometry),
             group=self.key,
             license="CC BY 4.0",
             details={"layout": msgspec.to_builtins(room)},
-            stage=renderer,
+            renderer=renderer,
             geometry=geometry,
             versions={"gl": driver},
         )
@@ -74,8 +75,10 @@ class MujocoSource(Source, frozen=True):
         return None
 
     def open(self, recipe: Recipe, given: Input) -> Supply:
-        rooms = (RoomCandidate(key, type(self).draw, recipe) for key in scene_keys(recipe, "room", 2))
-        return Supply("rooms drawn at random and rendered with MuJoCo", rooms, recipe.source["kind"], is_drawn=True)
+        rooms = (RoomCandidate(key, type(self).draw, recipe) for key in scene_keys(recipe, "room"))
+        return Supply(
+            "rooms drawn at random and rendered with MuJoCo", rooms, recipe.source["kind"], is_procedural=True
+        )
 
 
 class ObjectsSource(MujocoSource, frozen=True):

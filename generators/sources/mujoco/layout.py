@@ -11,8 +11,9 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
+from compbench.generators.seeding import between, pick
 from compbench.generators.sources.interface import Edit
-from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, Vector, between, draw_colour
+from compbench.generators.sources.mujoco.room import Body, Camera, Colour, Light, Room, Vector, draw_colour
 
 SURFACES = ("floor", "wall", "object")
 SHAPES = ("box", "sphere", "ellipsoid", "cylinder", "capsule", "lying cylinder", "lying capsule")
@@ -35,13 +36,13 @@ class Layout(Room, frozen=True):
     def bodies(self) -> dict[str, Body]:
         return {"object": self.body}
 
-    def shows(self, edit: Edit) -> bool:
-        return self.frames(self.body.corners)
+    def shows_edit(self, edit: Edit) -> bool:
+        return self.is_in_view(self.body.corners)
 
 
 def draw_layout(rng: Random) -> Layout:
     # Drawn once, so that large shapes, which fit less often, are no rarer than small ones.
-    colours, shape = _draw_colours(rng), SHAPES[int(rng.random() * len(SHAPES))]
+    colours, shape = _draw_colours(rng), pick(rng, SHAPES)
     while True:
         azimuth = between(rng, -38, 38)
         target = between(rng, -0.2, 0.2), 0.0, between(rng, 0.35, 0.7)
@@ -56,7 +57,7 @@ def draw_layout(rng: Random) -> Layout:
             camera=Camera(azimuth, between(rng, 10, 27), between(rng, 3.2, 4.2), between(rng, 38, 50), target),
             light=Light(round(azimuth + between(rng, -70, 70), 3), between(rng, 35, 62), between(rng, 0.33, 0.44)),
         )
-        if layout.frames(layout.body.corners):
+        if layout.is_in_view(layout.body.corners):
             return layout
 
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.datasets.images import Outline
 from compbench.generators.operations import Rearrangement
+from compbench.generators.seeding import between
 from compbench.generators.sources.interface import Edit
 from compbench.generators.sources.mujoco.room import (
     Body,
@@ -25,9 +26,8 @@ from compbench.generators.sources.mujoco.room import (
     Light,
     Room,
     Viewpoint,
-    between,
     draw_colour,
-    towards,
+    unit_vector,
 )
 
 # The ranges of each one's `geom/size`, which make them about equally large.
@@ -45,9 +45,10 @@ CLEARANCE = 0.05
 MIN_SCREEN_SHARE = 0.022  # Of an object's box on the screen. With it, the object itself covers well over 1%.
 MAX_OVERLAP = 0.15  # Of the smaller of two such boxes, after an edit. Before one, they do not overlap.
 TRIES_PER_OBJECT = 20
+SCREEN_AREA = 4  # The screen runs from -1 to 1 on both axes.
 
-_SPHERE = np.array([towards(azimuth, height) for azimuth in range(0, 360, 15) for height in range(-90, 91, 15)])
-_RIMS = np.array([towards(azimuth, 0) + np.array([0, 0, end]) for azimuth in range(0, 360, 15) for end in (-1, 1)])
+_SPHERE = np.array([unit_vector(azimuth, height) for azimuth in range(0, 360, 15) for height in range(-90, 91, 15)])
+_RIMS = np.array([unit_vector(azimuth, 0) + np.array([0, 0, end]) for azimuth in range(0, 360, 15) for end in (-1, 1)])
 
 
 class Arrangement(Room, frozen=True):
@@ -69,20 +70,20 @@ class Arrangement(Room, frozen=True):
         bodies = {name: body.changed(changes.get(name)) for name, body in self.objects.items()}
         return msgspec.structs.replace(self, objects={name: body for name, body in bodies.items() if body})
 
-    def shows(self, edit: Edit) -> bool:
-        return self.has_room_for_all(OBJECTS) and self.rearranged([edit]).has_room_for_all([edit.region])
+    def shows_edit(self, edit: Edit) -> bool:
+        return self.has_space_for_all(OBJECTS) and self.rearranged([edit]).has_space_for_all([edit.region])
 
-    def has_room_for_all(self, names: Iterable[str]) -> bool:
-        return all(self.has_room_for(name, self.objects[name], MAX_OVERLAP) for name in names if name in self.objects)
+    def has_space_for_all(self, names: Iterable[str]) -> bool:
+        return all(self.has_space_for(name, self.objects[name], MAX_OVERLAP) for name in names if name in self.objects)
 
-    def has_room_for(self, name: str, body: Body, max_overlap: float) -> bool:
+    def has_space_for(self, name: str, body: Body, max_overlap: float) -> bool:
         others = [other for other_name, other in self.objects.items() if other_name != name]
         if any(math.dist((body.x, body.y), (o.x, o.y)) < _radius(body) + _radius(o) + CLEARANCE for o in others):
             return False
         if math.hypot(body.x, body.y - self.shadow_centre[1]) + _radius(body) > self.shadow_radius:
             return False
         box = _screen_box(self.camera, body)
-        return self.frames(_surface(body)) and all(
+        return self.is_in_view(_surface(body)) and all(
             _overlap(box, _screen_box(self.camera, other)) <= max_overlap for other in others
         )
 
@@ -98,7 +99,7 @@ class ArrangementGeometry:
 
     def allows(self, edits: Sequence[Edit], shift: Viewpoint | None = None) -> bool:
         room = self.room.seen_from(shift).rearranged(edits)
-        return room.has_room_for_all(OBJECTS if shift else [edit.region for edit in edits])
+        return room.has_space_for_all(OBJECTS if shift else [edit.region for edit in edits])
 
     def outline(
         self, name: str, change: Rearrangement | None = None, shift: Viewpoint | None = None, *, shadow: bool = False
@@ -108,10 +109,7 @@ class ArrangementGeometry:
         if not (body := room.objects[name].changed(change)):
             return []
         points = _surface(body)
-        if shadow:
-            to_light = towards(room.light.azimuth_deg, room.light.elevation_deg)
-            points = np.vstack([points, points - points[:, 2:] * to_light / to_light[2]])
-        return room.camera.outline(points, self.size)
+        return room.camera.outline(room.light.with_shadow(points) if shadow else points, self.size)
 
 
 def draw_arrangement(rng: Random) -> Arrangement:
@@ -138,7 +136,8 @@ def _place(rng: Random, room: Arrangement, name: str) -> bool:
         x, y = between(rng, -SPREAD, SPREAD), between(rng, -SPREAD, SPREAD)
         bodies = {each: _draw_body(rng, each, x, y) for each in OBJECTS}
         if all(
-            room.has_room_for(name, body, 0) and _area(_screen_box(room.camera, body)) >= 4 * MIN_SCREEN_SHARE
+            room.has_space_for(name, body, 0)
+            and _area(_screen_box(room.camera, body)) >= SCREEN_AREA * MIN_SCREEN_SHARE
             for body in bodies.values()
         ):
             room.objects[name] = bodies[name]

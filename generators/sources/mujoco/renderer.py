@@ -11,9 +11,10 @@ import numpy as np
 from compbench.benchmark.datasets.images import Image
 from compbench.generators.editing.footprints import confine
 from compbench.generators.operations import Operation
+from compbench.generators.operations.operation import apply_checked
 from compbench.generators.sources.interface import Edit, Frame, Geometry
-from compbench.generators.sources.mujoco.room import Body, Room, Viewpoint, towards, yaw_matrix
-from compbench.generators.sources.mujoco.view import View, edited_colours
+from compbench.generators.sources.mujoco.room import Body, Room, Viewpoint, yaw_matrix
+from compbench.generators.sources.mujoco.view import HIDDEN_GROUP, View, edited_colours
 
 KEY_LIGHT_DISTANCE = 3.0
 PATCHES_PER_FACE = 6
@@ -28,9 +29,11 @@ def room_model(room: Room, size: int, textured: bool) -> mujoco.MjModel:
     spec = mujoco.MjSpec.from_string(Path(__file__).with_name("room.xml").read_text())
     for name in room.bodies:
         spec.worldbody.add_geom(name=name, size=[1, 1, 1], material="object")
-    for slot in range(EDITS_PER_FRAME):
-        spec.texture(f"sheet {slot}").width = spec.texture(f"sheet {slot}").height = round(SHEET_SIDE * size)
-        spec.texture(f"faces {slot}").width = round(FACE_SIDE * size)
+    for edit_number in range(EDITS_PER_FRAME):
+        spec.texture(f"sheet {edit_number}").width = spec.texture(f"sheet {edit_number}").height = round(
+            SHEET_SIDE * size
+        )
+        spec.texture(f"faces {edit_number}").width = round(FACE_SIDE * size)
     spec.visual.map.shadowclip = room.shadow_radius
     spec.visual.quality.shadowsize = round(room.shadow_texels_per_pixel * size)
     model = spec.compile()
@@ -57,14 +60,14 @@ def pose_room(model: mujoco.MjModel, data: mujoco.MjData, room: Room) -> None:
     data.camera("view").xpos[:] = room.camera.position
     data.camera("view").xmat[:] = room.camera.axes.ravel()
 
-    to_light = towards(room.light.azimuth_deg, room.light.elevation_deg)
+    to_light = room.light.direction
     model.light("key").diffuse[:] = room.light.strength
     data.light("key").xpos[:] = room.shadow_centre + KEY_LIGHT_DISTANCE * to_light
     data.light("key").xdir[:] = -to_light
 
 
 def pose_body(model: mujoco.MjModel, data: mujoco.MjData, name: str, body: Body | None) -> None:
-    model.geom(name).group[:] = 0 if body else mujoco.mjNGROUP - 1  # The last group is not drawn.
+    model.geom(name).group[:] = 0 if body else HIDDEN_GROUP
     if body:
         model.geom(name).type[:] = getattr(mujoco.mjtGeom, f"mjGEOM_{body.geom_type.upper()}")
         model.geom(name).size[:] = body.size
@@ -84,7 +87,7 @@ class RoomRenderer:
         names = [self._model.geom(number).name for number in range(self._model.ngeom)]
         self._surfaces = [name if name in room.colours else "wall" for name in names]
 
-    def stage(self, room: Room, regions: Sequence[str], geometry: Geometry | None) -> Frame:
+    def render_source(self, room: Room, regions: Sequence[str], geometry: Geometry | None) -> Frame:
         """Render the room's source image, with these regions marked."""
         self._room, self._names, self._geometry = room, regions, geometry
         self._labels = {geom: regions.index(name) + 1 for geom, name in enumerate(self._surfaces) if name in regions}
@@ -97,19 +100,19 @@ class RoomRenderer:
         return self._room.draw_shift(rng, edits)
 
     def render(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Frame:
-        image = self.render_whole(edits, shift)
+        image = self.render_unconfined(edits, shift)
         keeps_regions = shift is None and not any(edit.rearrangement for edit in edits)
         regions = self._source.regions if keeps_regions else self._view.regions(self._labels)
         return Frame(image if shift else confine(image, self._source, edits, self._names, self._geometry), regions)
 
-    def render_whole(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Image:
+    def render_unconfined(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Image:
         """Render the edited room, with none of the source image's pixels kept."""
         pose_room(self._model, self._data, self._room.seen_from(shift))
         for edit in edits:
             if change := edit.rearrangement:
                 pose_body(self._model, self._data, edit.region, self._room.bodies[edit.region].changed(change))
         shown = self._show()
-        for slot, (surface, operation, kind) in enumerate(edits):
+        for edit_number, (surface, operation, kind) in enumerate(edits):
             if kind == "geometry":
                 continue
             geoms = [geom for number, geom in shown.items() if self._surfaces[number] == surface]
@@ -119,7 +122,7 @@ class RoomRenderer:
                     geom.rgba[:3] = colour / 255
             else:
                 texture = "faces" if surface in self._room.bodies else "sheet"
-                self._texture(geoms, f"{texture} {slot}", surface, operation)
+                self._texture(geoms, f"{texture} {edit_number}", surface, operation)
         return self._view.frame()
 
     def _show(self) -> dict[int, mujoco.MjvGeom]:
@@ -135,7 +138,7 @@ class RoomRenderer:
         """A texel is about a pixel wide where the camera looks, so lengths in pixels keep their meaning."""
         texture, camera = self._model.texture(name), self._room.camera
         plain = np.broadcast_to(np.array(self._room.colours[surface], np.uint8), texture.data.shape)
-        self._view.upload(texture.id, operation.checked_apply(plain, np.ones(plain.shape[:2], np.uint8)))
+        self._view.upload(texture.id, apply_checked(operation, plain, np.ones(plain.shape[:2], np.uint8)))
         pixels_per_metre = self._size / (2 * camera.distance * math.tan(math.radians(camera.fov_deg / 2)))
         for geom in geoms:
             self._view.paint(geom, texture.id)

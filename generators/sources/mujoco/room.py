@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.datasets.images import Outline
 from compbench.generators.operations import Rearrangement
+from compbench.generators.seeding import between
 from compbench.generators.sources.interface import Edit, UnusableError
 
 FRAME_MARGIN = 0.06  # Of the half-width: an object that touched the edge would leave slivers beside it.
@@ -83,14 +84,14 @@ class Camera(msgspec.Struct, frozen=True):
 
     @property
     def position(self) -> NDArray[np.float64]:
-        return self.distance * towards(self.azimuth_deg, self.elevation_deg) + np.array(self.target, np.float64)
+        return self.distance * unit_vector(self.azimuth_deg, self.elevation_deg) + np.array(self.target, np.float64)
 
     @property
     def axes(self) -> NDArray[np.float64]:
         """Its right, up and backward directions, as columns."""
-        right = towards(self.azimuth_deg + 90, 0)
-        up = towards(self.azimuth_deg, self.elevation_deg + 90)
-        return np.array([right, up, towards(self.azimuth_deg, self.elevation_deg)]).T
+        right = unit_vector(self.azimuth_deg + 90, 0)
+        up = unit_vector(self.azimuth_deg, self.elevation_deg + 90)
+        return np.array([right, up, unit_vector(self.azimuth_deg, self.elevation_deg)]).T
 
     def project(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """To the screen, which runs from -1 to 1, rightwards and upwards."""
@@ -109,6 +110,19 @@ class Light(msgspec.Struct, frozen=True):
     azimuth_deg: float
     elevation_deg: float
     strength: float
+
+    @property
+    def direction(self) -> NDArray[np.float64]:
+        """The unit vector that points unit_vector the light."""
+        return unit_vector(self.azimuth_deg, self.elevation_deg)
+
+    def with_shadow(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the points, followed by their shadows on the floor.
+
+        The convex hull of the result contains everything that the points' own hull can shade.
+        """
+        to_light = self.direction
+        return np.vstack([points, points - points[:, 2:] * to_light / to_light[2]])
 
 
 class Viewpoint(msgspec.Struct, frozen=True):
@@ -142,7 +156,7 @@ class Room(msgspec.Struct, frozen=True):
     def seen_from(self, shift: Viewpoint | None) -> Self:
         return msgspec.structs.replace(self, camera=shift.camera, light=shift.light) if shift else self
 
-    def shows(self, edit: Edit) -> bool:
+    def shows_edit(self, edit: Edit) -> bool:
         """Whether all the bodies are in view, before and after the edit."""
         raise NotImplementedError
 
@@ -150,11 +164,11 @@ class Room(msgspec.Struct, frozen=True):
         """Move the camera and the light, so that each of the edits is still in view."""
         for _ in range(MAX_SHIFT_DRAWS):
             shift = _draw_viewpoint(rng, self.camera, self.light)
-            if all(map(self.seen_from(shift).shows, edits)):
+            if all(map(self.seen_from(shift).shows_edit, edits)):
                 return shift
         raise UnusableError("no shifted viewpoint shows all its edits")
 
-    def frames(self, points: NDArray[np.float64]) -> bool:
+    def is_in_view(self, points: NDArray[np.float64]) -> bool:
         """Whether the camera and these points are clear of the walls, and the points are in view."""
         everything = np.vstack([points, self.camera.position])
         left, (right, back, _) = everything[:, 0].min(), everything.max(axis=0)
@@ -178,7 +192,7 @@ def _draw_viewpoint(rng: Random, camera: Camera, light: Light) -> Viewpoint:
     return Viewpoint(moved, Light(between(rng, azimuth - 70, azimuth + 70), between(rng, 40, 65), strength))
 
 
-def towards(azimuth_deg: float, elevation_deg: float) -> NDArray[np.float64]:
+def unit_vector(azimuth_deg: float, elevation_deg: float) -> NDArray[np.float64]:
     """A unit vector from the room's middle. Azimuth 0 is the open side, opposite the back wall."""
     azimuth, elevation = math.radians(azimuth_deg), math.radians(elevation_deg)
     level = math.cos(elevation)
@@ -190,10 +204,11 @@ def yaw_matrix(yaw_deg: float) -> NDArray[np.float64]:
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
-def between(rng: Random, low: float, high: float) -> float:
-    return round(rng.uniform(low, high), 3)
-
-
 def draw_colour(rng: Random, saturation: tuple[float, float], value: tuple[float, float]) -> Colour:
-    red, green, blue = colorsys.hsv_to_rgb(rng.random(), rng.uniform(*saturation), rng.uniform(*value))
+    return hsv_colour(rng.random(), rng.uniform(*saturation), rng.uniform(*value))
+
+
+def hsv_colour(hue: float, saturation: float, value: float) -> Colour:
+    """Convert a hue, saturation and value, each from 0 to 1, to 8-bit RGB."""
+    red, green, blue = colorsys.hsv_to_rgb(hue, saturation, value)
     return round(255 * red), round(255 * green), round(255 * blue)

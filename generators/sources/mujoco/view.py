@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.datasets.images import Image, Regions, as_uint8
 from compbench.generators.operations import Operation
+from compbench.generators.operations.operation import apply_checked
 from compbench.generators.sources.mujoco.gl import gl_context
 
 SPARE_GEOMS = 2_000  # For tendons, skins and the like.
+HIDDEN_GROUP = mujoco.mjNGROUP - 1  # Geoms in this group are not rendered.
 _GEOM = int(mujoco.mjtObj.mjOBJ_GEOM)
 _SEGMENTATION = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 
@@ -22,7 +24,7 @@ T = TypeVar("T")
 _per_thread = threading.local()  # A GL context belongs to the thread that made it.
 
 
-def kept(key: Hashable, make: Callable[[], T]) -> T:
+def cached_renderer(key: Hashable, make: Callable[[], T]) -> T:
     """Renderers are kept, never closed: closing one can turn another's frames to noise."""
     renderers: dict[Hashable, T] = vars(_per_thread).setdefault("renderers", {})
     if key not in renderers:
@@ -34,7 +36,7 @@ def edited_colours(colours: NDArray[np.floating], operation: Operation) -> Image
     """Do an operation to one colour or to a texture, given from 0 to 255."""
     swatch = np.atleast_2d(colours[..., 0]).shape
     image = colours.reshape(*swatch, 3).round().clip(0, 255).astype(np.uint8)
-    return operation.checked_apply(image, np.ones(swatch, np.uint8)).reshape(colours.shape)
+    return apply_checked(operation, image, np.ones(swatch, np.uint8)).reshape(colours.shape)
 
 
 class View:
@@ -80,7 +82,7 @@ class View:
         mujoco.mjr_uploadTexture(self._model, self._context, texture)
 
     def frame(self) -> Image:
-        return self._draw(self._context)
+        return self._render(self._context)
 
     def regions(self, labels: Mapping[int, int]) -> Regions:
         """Mark the regions of the frame. `labels` has the value of each geom that belongs to one, by the geom's id."""
@@ -89,7 +91,7 @@ class View:
             if (segment := geom.segid) >= 0:
                 by_segment[segment + 1] = labels.get(number, 0)
         self._scene.flags[_SEGMENTATION] = True
-        colours = self._draw(self._region_context)
+        colours = self._render(self._region_context)
         self._scene.flags[_SEGMENTATION] = False
         segments = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0] & 0xFFFFFF
         return as_uint8(by_segment.take(segments))
@@ -97,7 +99,7 @@ class View:
     def _make_context(self) -> mujoco.MjrContext:
         return mujoco.MjrContext(self._model, mujoco.mjtFontScale.mjFONTSCALE_50)
 
-    def _draw(self, context: mujoco.MjrContext) -> Image:
+    def _render(self, context: mujoco.MjrContext) -> Image:
         pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         self._gl.make_current()
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)

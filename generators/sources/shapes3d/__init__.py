@@ -24,7 +24,7 @@ NO_MASKS = "its masks cannot be derived, as no image of its geometry has three d
 
 
 @dataclass(frozen=True)
-class ShapesImage:
+class ShapesCandidate:
     factors: dict[str, float]
     image: Image
     regions: Regions
@@ -87,5 +87,5 @@ def _candidates(path: Path, factors: Factors, recipe: Recipe) -> Iterator[Candid
                 yield UnusableError("its image does not show the hues of its labels" if geometry in masks else NO_MASKS)
             else:
                 named = dict(zip(FACTORS, factors.labels[row].tolist(), strict=True))
-                yield ShapesImage(named, images[row].copy(), regions, recipe.regions, recipe.size)
+                yield ShapesCandidate(named, images[row].copy(), regions, recipe.regions, recipe.size)
         del images  # Before the next window is read.

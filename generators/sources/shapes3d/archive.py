@@ -20,7 +20,7 @@ from compbench.utils.progress import progress_bar
 FILE_NAME = "3dshapes.h5"
 MAX_IMAGES = 10_000_000
 MAX_SIDE_PX = 256
-INFLATING_THREADS = 4
+N_DECOMPRESSION_THREADS = 4
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def read_labels(path: Path) -> NDArray[np.float64]:
 def read_images(path: Path, rows: set[int]) -> dict[int, Image]:
     """Inflate each chunk once. In the official file a chunk is one 4 × 4 tile of one channel of 15,000 images."""
     wanted = np.array(sorted(rows), np.intp)
-    with _opened(path) as file, ThreadPoolExecutor(INFLATING_THREADS) as threads:
+    with _opened(path) as file, ThreadPoolExecutor(N_DECOMPRESSION_THREADS) as threads:
         stored = file["images"]
         images = np.empty((len(wanted), *stored.shape[1:]), np.uint8)
         shape = stored.chunks or (1, *stored.shape[1:])

@@ -26,12 +26,12 @@ class Factors:
     def order(self, seed: int) -> NDArray[np.intp]:
         """Rows in a seeded order that takes every hue triple once before any twice, which keeps the splits even."""
         _, rows = np.unique(self.triples * len(self._geometry_values) + self.geometries, return_index=True)
-        triple_luck = _luck(seed, "hues", self._triple_values)[self.triples[rows]]
-        luck = (triple_luck ^ _luck(seed, "geometry", self._geometry_values)[self.geometries[rows]]) * _MIXER
-        by_triple = np.lexsort((luck, triple_luck))
-        rows, triple_luck = rows[by_triple], triple_luck[by_triple]
-        turn = np.arange(len(rows)) - np.searchsorted(triple_luck, triple_luck)
-        return rows[np.argsort(turn, kind="stable")]
+        triple_keys = _sort_keys(seed, "hues", self._triple_values)[self.triples[rows]]
+        row_keys = (triple_keys ^ _sort_keys(seed, "geometry", self._geometry_values)[self.geometries[rows]]) * _MIXER
+        by_triple = np.lexsort((row_keys, triple_keys))
+        rows, triple_keys = rows[by_triple], triple_keys[by_triple]
+        repeat = np.arange(len(rows)) - np.searchsorted(triple_keys, triple_keys)
+        return rows[np.argsort(repeat, kind="stable")]
 
     def references(self) -> dict[int, int]:
         """For each geometry, the row whose three hues lie furthest apart, if they all differ."""
@@ -53,5 +53,5 @@ def _distinct(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArra
     return columns[first], inverse
 
 
-def _luck(seed: int, purpose: str, values: NDArray[np.float64]) -> NDArray[np.uint64]:
+def _sort_keys(seed: int, purpose: str, values: NDArray[np.float64]) -> NDArray[np.uint64]:
     return np.array([int(digest(seed, purpose, row)[:16], 16) for row in values.tolist()], np.uint64)

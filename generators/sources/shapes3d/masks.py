@@ -15,7 +15,7 @@ from compbench.generators.sources.shapes3d.factors import hue_distance
 SURFACES = ("floor", "wall", "object")
 SKY_SATURATION_BELOW = 0.5
 HUE_TOLERANCE = 0.045  # In turns: under half the step between two hues.
-MIN_SURE_SHARE = 0.6
+MIN_CERTAIN_SHARE = 0.6
 
 _UNDECIDED = 255
 _SKY, _OBJECT = 0, SURFACES.index("object") + 1
@@ -30,13 +30,13 @@ def derive_regions(image: Image, hues: NDArray[np.float64]) -> Regions | None:
     regions = np.full(image.shape[:2], _UNDECIDED, np.uint8)
     for label, guess in enumerate(guesses):
         # A blend of two surfaces can have the third one's hue, but only in a thin line.
-        sure = as_uint8(cv2.morphologyEx(guess.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
-        if not sure.any() and label != _SKY:
+        certain = as_uint8(cv2.morphologyEx(guess.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
+        if not certain.any() and label != _SKY:
             return None
         if label in (_SKY, _OBJECT):
-            sure = _largest_part(sure)  # A highlight is as pale as the sky.
-        regions[sure > 0] = label
-    if np.mean(regions != _UNDECIDED) < MIN_SURE_SHARE:
+            certain = _largest_part(certain)  # A highlight is as pale as the sky.
+        regions[certain > 0] = label
+    if np.mean(regions != _UNDECIDED) < MIN_CERTAIN_SHARE:
         return None
     _grow(regions, image)
     return regions

@@ -10,7 +10,8 @@ import msgspec
 
 from compbench.generators.operations import Operation
 from compbench.generators.recipes.recipe import Recipe
-from compbench.generators.sources.interface import Edit, Frame, Geometry, Input, Scene, Source, Supply, seeded
+from compbench.generators.seeding import seeded_rng
+from compbench.generators.sources.interface import Edit, Frame, Geometry, Input, Scene, Source, Supply
 from compbench.generators.sources.mujoco import scene_keys
 from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
 from compbench.generators.sources.mujoco.furniture.geometry import FurnitureGeometry
@@ -46,12 +47,14 @@ class FurnitureSource(Source, frozen=True):
         return None if operation.pointwise else "of the furniture's materials, only the colours can change"
 
     def open(self, recipe: Recipe, given: Input) -> Supply:
-        rooms = (_Room(key, recipe) for key in scene_keys(recipe, "room", 2))
-        return Supply("furnished rooms drawn at random and rendered with MuJoCo", rooms, "furniture", is_drawn=True)
+        rooms = (FurnitureCandidate(key, recipe) for key in scene_keys(recipe, "room"))
+        return Supply(
+            "furnished rooms drawn at random and rendered with MuJoCo", rooms, "furniture", is_procedural=True
+        )
 
 
 @dataclass(frozen=True)
-class _Room:
+class FurnitureCandidate:
     """A candidate scene, and the stage that renders it."""
 
     key: str
@@ -59,7 +62,7 @@ class _Room:
 
     @cached_property
     def room(self) -> FurnishedRoom:
-        return draw_room(seeded(self.recipe.seed, "furniture", self.key))
+        return draw_room(seeded_rng(self.recipe.seed, "furniture", self.key))
 
     def digest(self) -> str:
         return digest(self.room)
@@ -71,7 +74,7 @@ class _Room:
             group=self.key,
             license="CC BY 4.0",
             details={"layout": msgspec.to_builtins(self.room)},
-            stage=self,
+            renderer=self,
             geometry=FurnitureGeometry(self.room, self.recipe.size),
             versions={"gl": driver},
             own_operations={name: piece.operations for name, piece in self.room.pieces.items()},
@@ -80,9 +83,9 @@ class _Room:
     def render(self, edits: Sequence[Edit], shift: TintedViewpoint | None) -> Frame:
         # Imported only now, as MuJoCo opens a GL back end when it is imported.
         from compbench.generators.sources.mujoco.furniture.renderer import FurnitureRenderer
-        from compbench.generators.sources.mujoco.view import kept
+        from compbench.generators.sources.mujoco.view import cached_renderer
 
-        renderer = kept((FurnitureRenderer, self.recipe.size), lambda: FurnitureRenderer(self.recipe.size))
+        renderer = cached_renderer((FurnitureRenderer, self.recipe.size), lambda: FurnitureRenderer(self.recipe.size))
         return renderer.render(self.room, edits, shift or self.room.viewpoint, self.recipe.regions)
 
     def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> TintedViewpoint:

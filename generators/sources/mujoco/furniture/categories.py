@@ -8,17 +8,10 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import TypeVar
 
+from compbench.generators.seeding import pick
 from compbench.generators.sources.mujoco.furniture.parts import Material, Part, Solid, block, legs, rod, spaced
 from compbench.generators.sources.mujoco.room import Vector
-
-T = TypeVar("T")
-
-
-def pick(rng: Random, options: Sequence[T]) -> T:
-    """Choose an option. Unlike `Random.choice`, this gives the same one in every release of Python."""
-    return options[int(rng.random() * len(options))]
 
 
 def chair(rng: Random) -> list[Part]:
@@ -28,7 +21,7 @@ def chair(rng: Random) -> list[Part]:
         width, depth, seat = 1.15 * width, 1.3 * depth, rng.uniform(0.3, 0.38)
     wood, rear, top = rng.uniform(0.05, 0.08), depth / 2 - 0.03, seat + back
     if style in ("ladder", "spindle"):
-        frame = pick(rng, _FRAMES)
+        frame = pick(rng, _FRAME_MATERIALS)
         parts = [block((0, 0, seat), (width, depth, 0.06)), *legs(width, depth, seat, wood, frame)]
         parts += [block((x * (width - wood) / 2, rear, seat + back / 2), (wood, wood, back), frame) for x in (-1, 1)]
         parts.append(block((0, rear, top - 0.04), (width + 0.01, wood + 0.01, rng.uniform(0.1, 0.16))))
@@ -62,7 +55,7 @@ def table(rng: Random) -> list[Part]:
     style = pick(rng, ["dining", "oval", "trestle", "pedestal", "console", "slab", "desk"])
     width, height = (rng.uniform(0.7, 0.95), 0.85) if style == "console" else (rng.uniform(1.0, 1.5), 0.74)
     depth, height = width / rng.uniform(1.6, 2.1), height * rng.uniform(0.85, 1.15)
-    thickness, wood, frame = rng.uniform(0.05, 0.11), rng.uniform(0.07, 0.13), pick(rng, _FRAMES)
+    thickness, wood, frame = rng.uniform(0.05, 0.11), rng.uniform(0.07, 0.13), pick(rng, _FRAME_MATERIALS)
     outline: Solid = "cylinder" if style in ("oval", "pedestal") else "box"
     parts = [block((0, 0, height), (width, depth, thickness), solid=outline)]
     for x in spaced(2, 0.8 * width):
@@ -124,7 +117,7 @@ def shelf(rng: Random) -> list[Part]:
     style = pick(rng, ["bookcase", "cubbies", "rack", "stepped"])
     levels, width = pick(rng, [2, 2, 3, 3, 4]), rng.uniform(0.8, 1.4)
     depth, gap, board = rng.uniform(0.28, 0.45), rng.uniform(0.3, 0.4), rng.uniform(0.04, 0.07)
-    lift, frame = pick(rng, [0.03, 0.12, 0.28]), pick(rng, _FRAMES)
+    lift, frame = pick(rng, [0.03, 0.12, 0.28]), pick(rng, _FRAME_MATERIALS)
     height, middle = levels * gap, lift + levels * gap / 2
     if style == "stepped":
         depths = [depth * (1.6 - level / levels) for level in range(levels + 1)]
@@ -148,7 +141,11 @@ def shelf(rng: Random) -> list[Part]:
             parts += _ornament(rng, (x, 0.05, z + board / 2))
         for offset in spaced(count := pick(rng, [0, 2, 3, 4]), 0.085 * count) if level < levels else ():
             tall = rng.uniform(0.5, 0.75) * gap
-            parts.append(block((x + offset, 0, z + (board + tall) / 2), (0.075, 0.6 * depth, tall), pick(rng, _ODDS)))
+            parts.append(
+                block(
+                    (x + offset, 0, z + (board + tall) / 2), (0.075, 0.6 * depth, tall), pick(rng, _CLUTTER_MATERIALS)
+                )
+            )
     return parts
 
 
@@ -246,12 +243,12 @@ def _ornament(rng: Random, place: Vector) -> list[Part]:
     vase = [block((x, y, z + 0.1), (0.15, 0.15, 0.2), "accent", "cone")]
     flowers = [*vase, block((x, y, z + 0.27), (0.22, 0.22, 0.2), "foliage", "ball")]
     bowl = [block((x, y, z + 0.04), (0.26, 0.26, 0.1), "accent", "ball")]
-    books = [block((x, y, z + 0.04), (0.26, 0.2, 0.08), pick(rng, _ODDS))]
+    books = [block((x, y, z + 0.04), (0.26, 0.2, 0.08), pick(rng, _CLUTTER_MATERIALS))]
     return pick(rng, [vase, flowers, bowl, books, [], [], []])
 
 
-_ODDS: list[Material] = ["accent", "trim", "glass", "foliage"]
-_FRAMES: list[Material] = ["main", "trim"]
+_CLUTTER_MATERIALS: list[Material] = ["accent", "trim", "glass", "foliage"]
+_FRAME_MATERIALS: list[Material] = ["main", "trim"]
 _LEG_SOLIDS: list[Solid] = ["box", "cylinder"]
 
 Builder = Callable[[Random], list[Part]]

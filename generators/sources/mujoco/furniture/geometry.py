@@ -17,10 +17,10 @@ from compbench.generators.operations import Rearrangement
 from compbench.generators.operations.geometric import Transform
 from compbench.generators.sources.interface import Edit
 from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
-from compbench.generators.sources.mujoco.furniture.parts import Assembly, assemble
+from compbench.generators.sources.mujoco.furniture.parts import Shape, build_shape
 from compbench.generators.sources.mujoco.furniture.placement import HEIGHT, RADIUS
 from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, TintedViewpoint
-from compbench.generators.sources.mujoco.room import towards, yaw_matrix
+from compbench.generators.sources.mujoco.room import yaw_matrix
 
 MIN_SHARE_IN_VIEW = 0.75
 ROUNDING_METRES = 0.001
@@ -31,7 +31,7 @@ _SCREEN = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
 class Placed(NamedTuple):
     """An object's shape, and how it stands in the room."""
 
-    shape: Assembly
+    shape: Shape
     position: tuple[float, float]
     size: float
     matrix: NDArray[np.float64]
@@ -86,15 +86,12 @@ class FurnitureGeometry:
         if not (placed := Placed.of(self.room.pieces[name], change)):
             return []
         viewpoint, points = shift or self.room.viewpoint, placed.to_room(placed.shape.hull)
-        if shadow:
-            to_light = towards(viewpoint.light.azimuth_deg, viewpoint.light.elevation_deg)
-            points = np.vstack([points, points - points[:, 2:] * to_light / to_light[2]])
-        return viewpoint.camera.outline(points, self.size)
+        return viewpoint.camera.outline(viewpoint.light.with_shadow(points) if shadow else points, self.size)
 
 
 @lru_cache(maxsize=32)
-def _shape(category: str, shape_seed: int) -> Assembly:
-    return assemble((SUPPORTS | DISTRACTORS)[category](Random(shape_seed)), RADIUS, HEIGHT)
+def _shape(category: str, shape_seed: int) -> Shape:
+    return build_shape((SUPPORTS | DISTRACTORS)[category](Random(shape_seed)), RADIUS, HEIGHT)
 
 
 def _share_in_view(on_screen: NDArray[np.float64]) -> float:

@@ -86,7 +86,7 @@ def spaced(count: int, length: float) -> list[float]:
     return [length * ((number + 0.5) / count - 0.5) for number in range(count)]
 
 
-class Assembly(NamedTuple):
+class Shape(NamedTuple):
     """The parts of one object, as arrays with a row for each."""
 
     solids: tuple[Solid, ...]
@@ -97,11 +97,11 @@ class Assembly(NamedTuple):
     """Points whose convex hull contains the object."""
 
 
-def assemble(parts: Sequence[Part], radius: float, height: float) -> Assembly:
+def build_shape(parts: Sequence[Part], radius: float, height: float) -> Shape:
     """Centre the parts, and scale them to the largest size that fits an upright cylinder."""
     solids, centres, axes, materials = zip(*parts, strict=True)
     hull = np.concatenate([part.centre + _HULLS[part.solid] @ part.axes.T for part in parts])
     middle = (hull.min(axis=0) + hull.max(axis=0)) * (0.5, 0.5, 0)
     hull -= middle
     scale = min(radius / np.hypot(hull[:, 0], hull[:, 1]).max(), height / hull[:, 2].max())
-    return Assembly(solids, materials, (np.array(centres) - middle) * scale, np.array(axes) * scale, hull * scale)
+    return Shape(solids, materials, (np.array(centres) - middle) * scale, np.array(axes) * scale, hull * scale)

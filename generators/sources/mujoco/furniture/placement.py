@@ -20,9 +20,9 @@ MOVE_METRES = (0.55, 0.8)
 MIN_MOVE_ON_SCREEN = 0.23  # The screen runs from -1 to 1.
 SCREEN_RADIUS, SCREEN_CENTRE = 0.56, 0.4  # Of the disc that stands in for an object when occlusion is judged.
 MAX_HIDDEN = 0.22  # The share of the disc's diameter that another may cover.
-FRAME = 0.98
+FRAME_LIMIT = 0.98
 SHIFT_TOLERANCE = 0.08  # How much worse the view from a shifted camera may be, in either respect.
-CANDIDATES = 2048
+N_CANDIDATES = 2048
 MAX_SWEEPS = 20
 SEARCH_NOISE = 0.05
 
@@ -50,7 +50,7 @@ class _States(NamedTuple):
 
     def out_of_frame(self) -> NDArray[np.float64]:
         reach = np.maximum(np.abs(self.centres.real), np.abs(self.centres.imag)) + self.radii
-        excess: NDArray[np.float64] = reach.max(axis=0) - FRAME
+        excess: NDArray[np.float64] = reach.max(axis=0) - FRAME_LIMIT
         return excess.clip(min=0)
 
     def conflicts_with(self, other: int) -> NDArray[np.float64]:
@@ -59,17 +59,19 @@ class _States(NamedTuple):
         covered = (self.radii + radii - np.abs(self.centres - centres)) / (2 * np.minimum(self.radii, radii))
         floor = self.places[..., 0].T + 1j * self.places[..., 1].T
         intersection = 1 - np.abs(floor - floor[:, other, None, None]) / (2 * RADIUS * LARGE[1])
-        faults: NDArray[np.float64] = np.maximum(covered.max(axis=(0, 1)) - MAX_HIDDEN, intersection.max(axis=(0, 1)))
-        return faults.clip(min=0)
+        penalties: NDArray[np.float64] = np.maximum(
+            covered.max(axis=(0, 1)) - MAX_HIDDEN, intersection.max(axis=(0, 1))
+        )
+        return penalties.clip(min=0)
 
 
-def place_objects(rng: Random, count: int, camera: Camera, walls: tuple[float, float, float]) -> Places | None:
+def place_objects(rng: Random, n_objects: int, camera: Camera, walls: tuple[float, float, float]) -> Places | None:
     """Choose among random candidates by min-conflicts search. Give None if no good layout is found."""
     candidates = _States.of(_candidates(rng, camera, walls), camera)
-    chosen = [int(rng.random() * len(candidates.places)) for _ in range(count)]
+    chosen = [int(rng.random() * len(candidates.places)) for _ in range(n_objects)]
     conflicts = np.array([candidates.conflicts_with(number) for number in chosen])
-    for step in range(MAX_SWEEPS * count):
-        moved = step % count
+    for step in range(MAX_SWEEPS * n_objects):
+        moved = step % n_objects
         conflicts[moved] = 0
         # A little noise lets the search leave a local minimum.
         noise = SEARCH_NOISE * np.frombuffer(rng.randbytes(conflicts.shape[1]), np.uint8) / 255
@@ -80,7 +82,7 @@ def place_objects(rng: Random, count: int, camera: Camera, walls: tuple[float, f
     return None
 
 
-def view_fault(places: Places, camera: Camera) -> float:
+def view_penalty(places: Places, camera: Camera) -> float:
     """Measure how far a camera is from showing every object whole and unhidden. A good view gives 0."""
     states = _States.of(places, camera)
     conflicts = np.triu([states.conflicts_with(number) for number in range(len(places))], 1)
@@ -89,7 +91,7 @@ def view_fault(places: Places, camera: Camera) -> float:
 
 def _candidates(rng: Random, camera: Camera, walls: tuple[float, float, float]) -> Places:
     left, right, back = walls
-    x, y, heading, length = np.frombuffer(rng.randbytes(8 * CANDIDATES), "<u2").reshape(4, -1) / 2**16
+    x, y, heading, length = np.frombuffer(rng.randbytes(8 * N_CANDIDATES), "<u2").reshape(4, -1) / 2**16
     middles = np.column_stack([left + x * (right - left), back * (2 * y - 1)])
     steps = np.column_stack([np.cos(math.tau * heading), np.sin(math.tau * heading)])
     steps *= np.interp(length, (0, 1), MOVE_METRES)[:, None] / 2

@@ -16,8 +16,8 @@ from compbench.generators.sources.mujoco.furniture.geometry import Placed
 from compbench.generators.sources.mujoco.furniture.parts import Solid
 from compbench.generators.sources.mujoco.furniture.room import FurnishedRoom, Piece, Rug, TintedViewpoint
 from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, SIDE, WALLS, rug, wood
-from compbench.generators.sources.mujoco.room import Camera, Colour, Vector, towards, yaw_matrix
-from compbench.generators.sources.mujoco.view import View, edited_colours
+from compbench.generators.sources.mujoco.room import Camera, Colour, Vector, yaw_matrix
+from compbench.generators.sources.mujoco.view import HIDDEN_GROUP, View, edited_colours
 
 MAX_GEOMS = 400
 SHADOW_RADIUS, SHADOW_TEXELS_PER_PIXEL = 3.6, 2.5
@@ -62,7 +62,7 @@ class FurnitureRenderer:
             if placed := Placed.after(piece, edits):
                 start, end = end, self._pose_piece(end, piece, placed, _colour_after(piece, edits))
                 labels |= dict.fromkeys(range(start, end), regions.index(name) + 1 if name in regions else 0)
-        self._model.geom_group[:end], self._model.geom_group[end:] = 0, mujoco.mjNGROUP - 1  # The last is not drawn.
+        self._model.geom_group[:end], self._model.geom_group[end:] = 0, HIDDEN_GROUP
         self._pose_viewpoint(viewpoint)
         geoms = self._view.show(self._data, self._camera)
         for number in range(backdrop):
@@ -102,7 +102,7 @@ class FurnitureRenderer:
     def _pose_viewpoint(self, viewpoint: TintedViewpoint) -> None:
         model, data, camera, light = self._model, self._data, viewpoint.camera, viewpoint.light
         model.cam_fovy[0], data.cam_xpos[0], data.cam_xmat[0] = camera.fov_deg, camera.position, camera.axes.ravel()
-        tint, to_light = 1 + viewpoint.warmth * WARMEST_TINT, towards(light.azimuth_deg, light.elevation_deg)
+        tint, to_light = 1 + viewpoint.warmth * WARMEST_TINT, light.direction
         model.vis.headlight.ambient[:], model.light_diffuse[0] = AMBIENT * tint, light.strength * tint
         data.light_xpos[0], data.light_xdir[0] = LIGHT_DISTANCE * to_light, -to_light
 
@@ -125,9 +125,8 @@ def _backdrop(
     yield (*room.rug.centre, -0.005), yaw_matrix(room.rug.yaw_deg), (*room.rug.half_size, 0.005), (255, 255, 255), "rug"
     yield (0, 0, -0.015), np.eye(3), (9, 9, 0.005), room.floor.colour, room.floor.texture
     for (x, y), frame in (((0, back), _BACK), ((left, 0), _LEFT), ((right, 0), _RIGHT)):
-        if (camera.position - (x, y, 0)) @ frame[
-            :, 2
-        ] < 0:  # As on a stage, a wall that the camera is behind is left out.
+        inward = frame[:, 2]
+        if (camera.position - (x, y, 0)) @ inward < 0:  # The camera is behind this wall, which would block its view.
             continue
         yield (x, y, 2), frame, (9, 2, 0.01), room.wall.colour, room.wall.texture
         yield (x, y, 0.06), frame, (9, 0.06, 0.04), woodwork, None

@@ -5,7 +5,6 @@ coin, and an edit switches to the other. So an edited room is distributed exactl
 image says anything about the label by itself.
 """
 
-import colorsys
 import math
 from random import Random
 
@@ -13,10 +12,11 @@ import msgspec
 import numpy as np
 
 from compbench.generators.operations import Hue, Move, Operation, Resize, Turn
+from compbench.generators.seeding import between, pick
 from compbench.generators.sources.mujoco.furniture import placement
-from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS, pick
+from compbench.generators.sources.mujoco.furniture.categories import DISTRACTORS, SUPPORTS
 from compbench.generators.sources.mujoco.furniture.textures import FINISHES, FLOORS, RUGS, WALLS
-from compbench.generators.sources.mujoco.room import Camera, Colour, Light, Viewpoint, between
+from compbench.generators.sources.mujoco.room import Camera, Colour, Light, Viewpoint, hsv_colour
 
 DISTRACTORS_PER_ROOM = 2
 TURN_DEG = (66, 100)
@@ -37,7 +37,7 @@ _TRIMS: tuple[Colour, ...] = (
     (62, 62, 66),
 )
 
-Pair = tuple[float, float]
+FloatPair = tuple[float, float]
 
 
 class Piece(msgspec.Struct, frozen=True):
@@ -45,10 +45,10 @@ class Piece(msgspec.Struct, frozen=True):
 
     category: str
     shape_seed: int
-    places: tuple[Pair, Pair]
-    sizes: Pair
-    yaws_deg: Pair
-    hues_deg: Pair
+    places: tuple[FloatPair, FloatPair]
+    sizes: FloatPair
+    yaws_deg: FloatPair
+    hues_deg: FloatPair
     saturation: float
     value: float
     finish: str
@@ -64,7 +64,7 @@ class Piece(msgspec.Struct, frozen=True):
         """The edits that switch the object to its second colour, size, place and pose."""
         x, y = np.subtract(self.places[1], self.places[0]).tolist()
         return {
-            "recolour": Hue(_hue_turn(*self.hues_deg)),
+            "recolour": Hue(_hue_difference(*self.hues_deg)),
             "resize": Resize(round(self.sizes[1] / self.sizes[0], 4)),
             "move": Move(round(math.hypot(x, y), 4), round(math.degrees(math.atan2(y, x)) % 360, 2)),
             "turn": Turn(round(self.yaws_deg[1] - self.yaws_deg[0], 1)),
@@ -78,8 +78,8 @@ class Surface(msgspec.Struct, frozen=True):
 
 
 class Rug(msgspec.Struct, frozen=True):
-    centre: Pair
-    half_size: Pair
+    centre: FloatPair
+    half_size: FloatPair
     yaw_deg: float
     pattern: str
     pattern_seed: int
@@ -134,7 +134,7 @@ def draw_room(rng: Random) -> FurnishedRoom:
         for x in (-2.0, 0.0, 2.0)
         if rng.random() < 0.6
     )
-    return FurnishedRoom(walls, floor, wall, _draw_rug(rng), hangings, pieces, _lit(rng, camera))
+    return FurnishedRoom(walls, floor, wall, _draw_rug(rng), hangings, pieces, _draw_lighting(rng, camera))
 
 
 def draw_shift(rng: Random, room: FurnishedRoom) -> TintedViewpoint:
@@ -149,14 +149,14 @@ def draw_shift(rng: Random, room: FurnishedRoom) -> TintedViewpoint:
             camera.fov_deg,
             (between(rng, -0.25, 0.25), between(rng, -0.3, 0.3), camera.target[2]),
         )
-        tried.append((round(placement.view_fault(room.places, shifted), 6), len(tried), shifted))
+        tried.append((round(placement.view_penalty(room.places, shifted), 6), len(tried), shifted))
         if tried[-1][0] <= placement.SHIFT_TOLERANCE:
             break
-    return _lit(rng, min(tried)[2])
+    return _draw_lighting(rng, min(tried)[2])
 
 
 def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: Camera, floor: Colour) -> Piece:
-    def either_way(first: float, second: float) -> Pair:
+    def either_way(first: float, second: float) -> FloatPair:
         return pick(rng, [(first, second), (second, first)])
 
     x, y = np.mean(places, axis=0) - camera.position[:2]
@@ -166,7 +166,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
         hues = round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1), round(pick(rng, _HUES_DEG) + rng.uniform(-6, 6), 1)
         saturation, value = between(rng, 0.4, 0.62), between(rng, 0.55, 0.85)
         contrast = min(math.dist(_rgb(hue, saturation, value), floor) for hue in hues)
-        if abs(_hue_turn(*hues)) >= MIN_HUE_TURN_DEG and contrast >= MIN_COLOUR_DISTANCE:
+        if abs(_hue_difference(*hues)) >= MIN_HUE_TURN_DEG and contrast >= MIN_COLOUR_DISTANCE:
             break
     return Piece(
         category,
@@ -183,7 +183,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
     )
 
 
-def _hue_turn(first_deg: float, second_deg: float) -> float:
+def _hue_difference(first_deg: float, second_deg: float) -> float:
     """Give the shorter way round from one hue to another."""
     return round((second_deg - first_deg + 180) % 360 - 180, 1)
 
@@ -218,12 +218,11 @@ def _draw_pale(rng: Random, max_saturation: float) -> Colour:
     return _rgb(pick(rng, _HUES_DEG), rng.uniform(0.03, max_saturation), rng.uniform(0.75, 0.97))
 
 
-def _lit(rng: Random, camera: Camera) -> TintedViewpoint:
+def _draw_lighting(rng: Random, camera: Camera) -> TintedViewpoint:
     azimuth = round(camera.azimuth_deg + rng.uniform(-65, 65), 3)
     light = Light(azimuth, between(rng, 45, 68), between(rng, 0.34, 0.52))
     return TintedViewpoint(camera, light, between(rng, -1, 1))
 
 
 def _rgb(hue_deg: float, saturation: float, value: float) -> Colour:
-    red, green, blue = colorsys.hsv_to_rgb(hue_deg / 360 % 1, saturation, value)
-    return round(255 * red), round(255 * green), round(255 * blue)
+    return hsv_colour(hue_deg / 360 % 1, saturation, value)

@@ -9,10 +9,11 @@ import msgspec
 from compbench.benchmark.datasets.manifest import ValueName
 from compbench.generators.operations import Operation
 from compbench.generators.recipes.recipe import Recipe
-from compbench.generators.sources.interface import Input, Scene, Source, Supply, seeded
+from compbench.generators.seeding import seeded_rng
+from compbench.generators.sources.interface import Input, Scene, Source, Supply
 from compbench.generators.sources.mujoco import scene_keys
 from compbench.generators.sources.mujoco.gl import choose_backend
-from compbench.generators.sources.mujoco.mjcf.parts import Parts
+from compbench.generators.sources.mujoco.mjcf.parts import PartSelector
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import digest
 
@@ -35,7 +36,7 @@ class ModelShift(msgspec.Struct, frozen=True):
 
 
 class MjcfSource(Source, frozen=True):
-    regions: dict[ValueName, Parts]
+    regions: dict[ValueName, PartSelector]
     license: Annotated[str, msgspec.Meta(min_length=1, max_length=200)] = "none stated"
     azimuth_deg: tuple[Angle, Angle] | None = None
     elevation_deg: tuple[Angle, Angle] | None = None
@@ -46,7 +47,7 @@ class MjcfSource(Source, frozen=True):
     """A body. By default, the middle of the supports."""
     keyframe: str | None = None
     pose_variation: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
-    """How far each limited joint goes towards a random place in its range."""
+    """How far each limited joint goes unit_vector a random place in its range."""
     random_colours: bool = False
     geom_groups: Annotated[tuple[GeomGroup, ...], msgspec.Meta(min_length=1)] | None = None
     """The groups of geoms to draw. By default 0 to 2, without collision geoms that visual ones stand for."""
@@ -65,13 +66,14 @@ class MjcfSource(Source, frozen=True):
             raise CompbenchError(f'{recipe.name} needs an MJCF file. Name it with input = "model.xml", or --input.')
         content = _model_digest(given.path, self)
         views = (
-            ModelView(key, given.path, content, self, recipe) for key in scene_keys(recipe, "view", TRIES_PER_SCENE)
+            ModelCandidate(key, given.path, content, self, recipe)
+            for key in scene_keys(recipe, "view", TRIES_PER_SCENE)
         )
-        return Supply(f"views of {given.path.name}, rendered with MuJoCo", views, "mjcf", is_drawn=True)
+        return Supply(f"views of {given.path.name}, rendered with MuJoCo", views, "mjcf", is_procedural=True)
 
 
 @dataclass(frozen=True)
-class ModelView:
+class ModelCandidate:
     key: str
     path: Path
     content: str
@@ -84,20 +86,20 @@ class ModelView:
     def load(self) -> Scene:
         driver = choose_backend()  # First, as MuJoCo opens a back end when it is imported.
         from compbench.generators.sources.mujoco.mjcf.renderer import ModelRenderer
-        from compbench.generators.sources.mujoco.view import kept
+        from compbench.generators.sources.mujoco.view import cached_renderer
 
         parts = {name: self.settings.regions[name] for name in self.recipe.regions}
-        renderer = kept(
+        renderer = cached_renderer(
             digest(self.content, self.settings, self.recipe.regions, self.recipe.size),
             lambda: ModelRenderer(self.path, self.settings, parts, self.recipe.size),
         )
-        frame, shot = renderer.stage(seeded(self.recipe.seed, self.key))
+        frame, shot = renderer.render_source(seeded_rng(self.recipe.seed, self.key))
         return Scene(
             *frame,
             group=digest(shot)[:16],  # Narrow ranges can draw one shot twice.
             license=self.settings.license,
             details={"shot": msgspec.to_builtins(shot)},
-            stage=renderer,
+            renderer=renderer,
             versions={"gl": driver},
         )
 
@@ -105,8 +107,8 @@ class ModelView:
 def _model_digest(path: Path, settings: MjcfSource) -> str:
     """Digest the model's files, and any collision geoms that are hidden without the recipe saying so."""
     from compbench.generators.sources.mujoco.mjcf.files import content_digest, load_model
-    from compbench.generators.sources.mujoco.mjcf.visibility import collision_stand_ins
+    from compbench.generators.sources.mujoco.mjcf.visibility import redundant_collision_geoms
 
     model = load_model(path)
-    content, hidden = content_digest(path, model), collision_stand_ins(model).nonzero()[0].tolist()
+    content, hidden = content_digest(path, model), redundant_collision_geoms(model).nonzero()[0].tolist()
     return digest(content, hidden) if hidden and settings.geom_groups is None else content

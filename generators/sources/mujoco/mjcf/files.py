@@ -13,20 +13,20 @@ _ASSET_ARRAYS = ("mesh_vert", "mesh_face", "mesh_texcoord", "tex_data", "hfield_
 
 
 def load_model(path: Path) -> mujoco.MjModel:
-    with _explained(path):
+    with _load_errors(path):
         return mujoco.MjModel.from_xml_path(str(path))
 
 
 def load_spec(path: Path) -> mujoco.MjSpec:
     """`MjSpec` chooses its parser by the file's extension, so the file is passed under a name that ends in .xml."""
     alias = f"{path}.compbench.xml"
-    with _explained(path):
+    with _load_errors(path):
         return mujoco.MjSpec.from_file(alias, include={alias: path.read_bytes()})
 
 
 def content_digest(path: Path, model: mujoco.MjModel) -> str:
     """Digest the model's file and all that it includes and loads, wherever they lie and with any line endings."""
-    with _explained(path):
+    with _load_errors(path):
         # Neither list is whole: the first lacks a URDF's meshes and can misplace assets, and the second has no XML.
         names = [path, *mujoco.mju_getXMLDependencies(str(path)), *filter(None, model.paths.decode().split("\0"))]
         files = {(path.parent / name).resolve() for name in names}
@@ -44,7 +44,7 @@ def content_digest(path: Path, model: mujoco.MjModel) -> str:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _load_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, mujoco.FatalError) as error:

@@ -9,7 +9,7 @@ import msgspec
 from compbench.utils.errors import CompbenchError, unknown_name
 
 
-class Parts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class PartSelector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Names, or patterns with * and ?."""
 
     geoms: tuple[str, ...] = ()
@@ -17,7 +17,7 @@ class Parts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     """Each with the bodies below it."""
 
 
-def label_geoms(model: Any, supports: dict[str, Parts]) -> dict[int, int]:
+def label_geoms(model: Any, supports: dict[str, PartSelector]) -> dict[int, int]:
     """Give k + 1 for each geom of support k. Its own name counts for most, and then its nearest named body's."""
     by_geom = _claims(
         "geom", [model.geom(n).name for n in range(model.ngeom)], {k: v.geoms for k, v in supports.items()}
@@ -37,7 +37,7 @@ def label_geoms(model: Any, supports: dict[str, Parts]) -> dict[int, int]:
     return {geom: list(supports).index(owner) + 1 for geom, owner in owners.items() if owner}
 
 
-def find(kind: str, pattern: str, names: Sequence[str]) -> list[int]:
+def match_names(kind: str, pattern: str, names: Sequence[str]) -> list[int]:
     """Recipes are read in any letter case, so the model's names are too."""
     plain = [name.lower() for name in names]
     exact = [number for number, name in enumerate(plain) if name == pattern]
@@ -52,7 +52,7 @@ def find(kind: str, pattern: str, names: Sequence[str]) -> list[int]:
 def _claims(kind: str, names: Sequence[str], patterns: dict[str, tuple[str, ...]]) -> dict[int, str]:
     owners: dict[int, str] = {}
     for support, wanted in patterns.items():
-        for number in (number for pattern in wanted for number in find(kind, pattern, names)):
+        for number in (number for pattern in wanted for number in match_names(kind, pattern, names)):
             if owners.setdefault(number, support) != support:
                 raise CompbenchError(
                     f"the recipe gives the {kind} {names[number]} to both {owners[number]} and {support}. Choose one."

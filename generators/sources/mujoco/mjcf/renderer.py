@@ -13,45 +13,45 @@ from compbench.generators.editing.footprints import confine
 from compbench.generators.sources.interface import Edit, Frame, UnusableError
 from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift
 from compbench.generators.sources.mujoco.mjcf.files import load_model, load_spec
-from compbench.generators.sources.mujoco.mjcf.parts import Parts, label_geoms
+from compbench.generators.sources.mujoco.mjcf.parts import PartSelector, label_geoms
 from compbench.generators.sources.mujoco.mjcf.shots import Shot, draw_shift, draw_shot
-from compbench.generators.sources.mujoco.mjcf.visibility import drawn_geoms
+from compbench.generators.sources.mujoco.mjcf.visibility import rendered_geoms
 from compbench.generators.sources.mujoco.room import yaw_matrix
-from compbench.generators.sources.mujoco.view import View, edited_colours
+from compbench.generators.sources.mujoco.view import HIDDEN_GROUP, View, edited_colours
 from compbench.utils.errors import CompbenchError
 
 # MuJoCo's defaults suit a full screen, and would take most of the time of a small frame.
-MOST_PER_PIXEL = {"shadowsize": 4, "numslices": 1 / 14, "numstacks": 1 / 28}
-LEAST = 8
+MAX_QUALITY_PER_PIXEL = {"shadowsize": 4, "numslices": 1 / 14, "numstacks": 1 / 28}
+MIN_QUALITY = 8
 MAX_SHIFT_DRAWS = 20
 
 
 class ModelRenderer:
     """Shows one shot at a time: the one last staged."""
 
-    def __init__(self, path: Path, settings: MjcfSource, supports: dict[str, Parts], size: int) -> None:
+    def __init__(self, path: Path, settings: MjcfSource, supports: dict[str, PartSelector], size: int) -> None:
         original = load_model(path)
         self._settings, self._labels = settings, label_geoms(original, supports)
-        self._model, self._spares = _with_spare_textures(path, original, self._labels)
-        drawn = drawn_geoms(original, settings.geom_groups)
+        self._model, self._spares = _add_spare_textures(path, original, self._labels)
+        is_rendered = rendered_geoms(original, settings.geom_groups)
         for label, name in enumerate(supports, 1):
             geoms = [geom for geom, owner in self._labels.items() if owner == label]
-            if not drawn[geoms].any():
+            if not is_rendered[geoms].any():
                 groups = np.unique(original.geom_group[geoms]).tolist()
                 raise CompbenchError(
-                    f"no geom of {name} is drawn: they are in the groups {groups}. "
+                    f"no geom of {name} is rendered: they are in the groups {groups}. "
                     "Name its visual geoms, or list the groups to draw with geom_groups in [source]."
                 )
-        self._model.geom_group[:] = np.where(drawn, 0, mujoco.mjNGROUP - 1)  # The last group is not drawn.
+        self._model.geom_group[:] = np.where(is_rendered, 0, HIDDEN_GROUP)
         quality = self._model.vis.quality
-        for setting, per_pixel in MOST_PER_PIXEL.items():
-            setattr(quality, setting, min(getattr(quality, setting), max(LEAST, round(per_pixel * size))))
+        for setting, per_pixel in MAX_QUALITY_PER_PIXEL.items():
+            setattr(quality, setting, min(getattr(quality, setting), max(MIN_QUALITY, round(per_pixel * size))))
         self._data = mujoco.MjData(self._model)
         self._view = View(self._model, size)
         self._camera = mujoco.MjvCamera()
         self._names = list(supports)
 
-    def stage(self, rng: Random) -> tuple[Frame, Shot]:
+    def render_source(self, rng: Random) -> tuple[Frame, Shot]:
         """Draw a shot, and render its source image."""
         self._shot = draw_shot(rng, self._model, self._data, self._settings, self._labels)
         self._show(None)
@@ -105,7 +105,7 @@ class ModelRenderer:
         return geoms
 
 
-def _with_spare_textures(
+def _add_spare_textures(
     path: Path, model: mujoco.MjModel, labels: dict[int, int]
 ) -> tuple[mujoco.MjModel, dict[int, int]]:
     """Give each textured geom of a support a texture for its edits, as its own may be another support's too."""

@@ -8,10 +8,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from compbench.generators.seeding import between
 from compbench.generators.sources.mujoco.layout import SATURATION, VALUE
 from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift
-from compbench.generators.sources.mujoco.mjcf.parts import find
-from compbench.generators.sources.mujoco.room import Colour, between, draw_colour
+from compbench.generators.sources.mujoco.mjcf.parts import match_names
+from compbench.generators.sources.mujoco.room import Colour, draw_colour
 
 AZIMUTH_DEG, ELEVATION_DEG = (0.0, 360.0), (15.0, 45.0)
 FITTING_DISTANCES = (0.85, 1.1)  # Of that at which a sphere around the supports just fits the frame.
@@ -37,7 +38,7 @@ def draw_shot(
     _pose(rng, model, data, settings)
     centre, radius = _bounding_sphere(model, data, list(labels))
     if settings.look_at is not None:
-        centre = data.xpos[find("body", settings.look_at, [model.body(n).name for n in range(model.nbody)])[0]]
+        centre = data.xpos[match_names("body", settings.look_at, [model.body(n).name for n in range(model.nbody)])[0]]
     fitting = radius / math.sin(math.radians(model.vis.global_.fovy / 2))
     return Shot(
         data.qpos.round(6).tolist(),
@@ -69,7 +70,7 @@ def _pose(rng: Random, model: mujoco.MjModel, data: mujoco.MjData, settings: Mjc
     mujoco.mj_resetData(model, data)
     if settings.keyframe is not None:
         names = [model.key(number).name for number in range(model.nkey)]
-        mujoco.mj_resetDataKeyframe(model, data, find("keyframe", settings.keyframe, names)[0])
+        mujoco.mj_resetDataKeyframe(model, data, match_names("keyframe", settings.keyframe, names)[0])
     variation = POSE_VARIATION if settings.pose_variation is None else settings.pose_variation
     is_scalar = np.isin(model.jnt_type, [int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)])
     for joint in np.flatnonzero(is_scalar & (model.jnt_limited > 0)):

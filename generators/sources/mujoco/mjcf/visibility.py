@@ -10,13 +10,13 @@ VIEWER_GROUPS = (0, 1, 2)  # Those that MuJoCo draws by default.
 MIN_VISUAL_SIZE = 0.5  # Of a body's collision geoms. Smaller visual geoms are decoration, such as eyes.
 
 
-def drawn_geoms(model: mujoco.MjModel, groups: Sequence[int] | None) -> NDArray[np.bool_]:
+def rendered_geoms(model: mujoco.MjModel, groups: Sequence[int] | None) -> NDArray[np.bool_]:
     """Mark the geoms of these groups. By default, mark those of MuJoCo's viewer, apart from collision stand-ins."""
     in_groups: NDArray[np.bool_] = np.isin(model.geom_group.clip(0, mujoco.mjNGROUP - 1), groups or VIEWER_GROUPS)
-    return in_groups if groups else in_groups & ~collision_stand_ins(model)
+    return in_groups if groups else in_groups & ~redundant_collision_geoms(model)
 
 
-def collision_stand_ins(model: mujoco.MjModel) -> NDArray[np.bool_]:
+def redundant_collision_geoms(model: mujoco.MjModel) -> NDArray[np.bool_]:
     """Mark the colliding geoms of group 0 whose body has visual geoms of a similar size in group 1 or 2.
 
     That is how robosuite and URDF files give a body one shape to collide with and another to be seen.

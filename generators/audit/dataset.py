@@ -12,19 +12,19 @@ from compbench.benchmark.datasets.manifest import SPLIT_TENTHS, SPLITS, Manifest
 from compbench.benchmark.datasets.samples import HIDDEN, index_file
 from compbench.benchmark.scoring.groups import scene_groups
 from compbench.generators.audit.findings import Findings
-from compbench.generators.audit.pairs import PairFacts, short_digest
+from compbench.generators.audit.pairs import PairRecord, short_digest
 from compbench.utils.errors import CompbenchError
 
 SHARE_TOLERANCE = 0.02
 
 
-def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> None:
+def check_lookup_files(dataset: Dataset, records: Sequence[PairRecord], findings: Findings) -> None:
     """The scorer trusts the test labels, and compbench's loader the index."""
     try:
         if not dataset.manifest.is_private:
-            _check_answers(dataset, facts, findings)
+            _check_test_labels(dataset, records, findings)
         for split in SPLITS:
-            pairs, found = dataset.pairs(split), [pair for pair in facts if pair.split == split]
+            pairs, found = dataset.pairs(split), [pair for pair in records if pair.split == split]
             indexed = {
                 (pair_id, cell, short_digest(*pairs.stored(position, *dataset.manifest.members)))
                 for position, (pair_id, cell) in enumerate(zip(pairs.ids, pairs.cells.tolist(), strict=True))
@@ -36,81 +36,82 @@ def check_lookup_files(dataset: Dataset, facts: Sequence[PairFacts], findings: F
         findings.add("labels", f"the test labels and the index cannot be compared with the shards: {error}")
 
 
-def _check_answers(dataset: Dataset, facts: Sequence[PairFacts], findings: Findings) -> None:
-    answers = dataset.test_labels
-    test = [pair for pair in facts if pair.split == "test"]
-    stored = dict(zip(answers.ids, answers.cells.tolist(), strict=True))
+def _check_test_labels(dataset: Dataset, records: Sequence[PairRecord], findings: Findings) -> None:
+    labels = dataset.test_labels
+    test = [pair for pair in records if pair.split == "test"]
+    stored = dict(zip(labels.ids, labels.cells.tolist(), strict=True))
     for pair_id in sorted({pair_id for pair_id, _ in stored.items() ^ {(pair.id, pair.cell) for pair in test}}):
         findings.add("labels", f"{LABELS_FILE} and the test shards disagree about {pair_id}")
-    if not _same_grouping(dict(zip(answers.ids, answers.scenes.tolist(), strict=True)), test):
+    if not _same_grouping(dict(zip(labels.ids, labels.scenes.tolist(), strict=True)), test):
         findings.add("labels", f"{LABELS_FILE} and the test shards disagree about the scenes")
-    groups = dict(zip(answers.scene_names, scene_groups(dataset), strict=True))
+    groups = dict(zip(labels.scene_names, scene_groups(dataset), strict=True))
     for scene in sorted({pair.scene for pair in test if groups.get(pair.scene, pair.group) != pair.group}):
         findings.add("labels", f"{GROUPS_FILE} and the test shards disagree about the group of {scene}")
 
 
-def _same_grouping(scene_numbers: dict[str, int], facts: Sequence[PairFacts]) -> bool:
-    links = {(scene_numbers[pair.id], pair.scene) for pair in facts if pair.id in scene_numbers}
+def _same_grouping(scene_numbers: dict[str, int], records: Sequence[PairRecord]) -> bool:
+    links = {(scene_numbers[pair.id], pair.scene) for pair in records if pair.id in scene_numbers}
     return len(links) == len({number for number, _ in links}) == len({scene for _, scene in links})
 
 
-def check_balance(manifest: Manifest, facts: Sequence[PairFacts], findings: Findings) -> None:
-    scenes: defaultdict[str, list[PairFacts]] = defaultdict(list)
-    for pair in facts:
+def check_balance(manifest: Manifest, records: Sequence[PairRecord], findings: Findings) -> None:
+    scenes: defaultdict[str, list[PairRecord]] = defaultdict(list)
+    for pair in records:
         scenes[pair.scene].append(pair)
     for scene, pairs in scenes.items():
         counts = Counter(pair.cell for pair in pairs)
         if HIDDEN in counts:
             if len(pairs) > 1:
                 findings.add("balanced", f"the private test has {len(pairs)} pairs of one scene, such as {pairs[0].id}")
-        elif odd := [f"{counts[cell]} of {name}" for cell, name in enumerate(manifest.grid.cells) if counts[cell] != 1]:
-            findings.add("balanced", f"scene {scene} has {', '.join(odd)}")
-        if pairs[0].split != "test" and len({Path(manifest.shards[pair.shard].path).parent for pair in pairs}) < len(
-            pairs
-        ):
+        elif mismatched := [
+            f"{counts[cell]} of {name}" for cell, name in enumerate(manifest.grid.cells) if counts[cell] != 1
+        ]:
+            findings.add("balanced", f"scene {scene} has {', '.join(mismatched)}")
+        folders = {Path(manifest.shards[pair.shard].path).parent for pair in pairs}
+        if pairs[0].split != "test" and len(folders) < len(pairs):
             findings.add("balanced", f"scene {scene} has two pairs in one folder")
         if len({(pair.source_digest, pair.regions_digest) for pair in pairs}) > 1:
             findings.add("balanced", f"the pairs of scene {scene} differ in their source image or regions")
     for split in SPLITS:
-        if (count := sum(pair.split == split for pair in facts)) != manifest.pairs[split]:
+        if (n_pairs := sum(pair.split == split for pair in records)) != manifest.pairs[split]:
             findings.add(
-                "balanced", f"{split} has {count:,} readable pairs, and the manifest says {manifest.pairs[split]:,}"
+                "balanced", f"{split} has {n_pairs:,} readable pairs, and the manifest says {manifest.pairs[split]:,}"
             )
 
 
-def check_splits(facts: Sequence[PairFacts], findings: Findings) -> None:
-    keys: dict[str, Callable[[PairFacts], Hashable]] = {
+def check_splits(records: Sequence[PairRecord], findings: Findings) -> None:
+    keys: dict[str, Callable[[PairRecord], Hashable]] = {
         "are one scene": lambda pair: pair.scene,
         "are of one group": lambda pair: pair.group,
         "have the same source image": lambda pair: pair.source_digest,
     }
-    scenes = list({(pair.split, pair.scene, pair.group, pair.source_digest): pair for pair in facts}.values())
+    scenes = list({(pair.split, pair.scene, pair.group, pair.source_digest): pair for pair in records}.values())
     for relation, key in keys.items():
-        first: dict[Hashable, PairFacts] = {}
+        first: dict[Hashable, PairRecord] = {}
         for scene in scenes:
             _require_one_split(first.setdefault(key(scene), scene), scene, relation, findings)
     lookalikes = Lookalikes()
     photographs = [(scene, scene.perceptual_hash) for scene in scenes if scene.perceptual_hash is not None]
-    for scene, looks in photographs:
-        if (earlier := lookalikes.find(looks)) is not None:
+    for scene, image_hash in photographs:
+        if (earlier := lookalikes.find(image_hash)) is not None:
             _require_one_split(photographs[earlier][0], scene, "look like the same photograph", findings)
-        lookalikes.add(looks)
+        lookalikes.add(image_hash)
 
     # A group cannot be divided, so large ones keep the shares from being exact.
     slack = 2 * max(Counter(scene.group for scene in scenes).values(), default=0) + SHARE_TOLERANCE * len(scenes)
     for split, tenths in SPLIT_TENTHS.items():
-        count = sum(scene.split == split for scene in scenes)
-        if count == 0 or abs(count - tenths / 10 * len(scenes)) > slack:
-            findings.add("disjoint", f"{split} has {count:,} of {len(scenes):,} scenes, not {10 * tenths}%")
+        n_scenes = sum(scene.split == split for scene in scenes)
+        if n_scenes == 0 or abs(n_scenes - tenths / 10 * len(scenes)) > slack:
+            findings.add("disjoint", f"{split} has {n_scenes:,} of {len(scenes):,} scenes, not {10 * tenths}%")
 
 
-def _require_one_split(first: PairFacts, second: PairFacts, relation: str, findings: Findings) -> None:
+def _require_one_split(first: PairRecord, second: PairRecord, relation: str, findings: Findings) -> None:
     if first.split != second.split:
         findings.add("disjoint", f"{first.scene} in {first.split} and {second.scene} in {second.split} {relation}")
 
 
-def check_ids(facts: Sequence[PairFacts], findings: Findings) -> None:
-    for pair_id, count in Counter(pair.id for pair in facts).items():
+def check_ids(records: Sequence[PairRecord], findings: Findings) -> None:
+    for pair_id, count in Counter(pair.id for pair in records).items():
         if count > 1:
             findings.add("ids", f"{count} pairs have the id {pair_id}")
         if re.fullmatch(r"[\d.+-]+(e[+-]?\d+)?", pair_id, re.IGNORECASE):

@@ -12,7 +12,7 @@ import numpy as np
 from compbench.benchmark.datasets.images import decode_image, encode_png
 from compbench.benchmark.datasets.samples import HIDDEN, LABEL_MEMBERS, MEMBERS
 from compbench.generators.recipes.recipe import Recipe
-from compbench.generators.sources.interface import seeded
+from compbench.generators.seeding import seeded_rng
 from compbench.generators.writing.staging import SceneRecord
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import digest, replacing
@@ -35,35 +35,35 @@ def secret_seed(path: Path) -> int:
     return int(path.read_bytes())
 
 
-def secret_cells(scenes: Sequence[SceneRecord], recipe: Recipe) -> list[tuple[int]]:
-    """Each cell occurs at least once. Beyond that they are drawn freely, so that no count gives any away."""
-    count = len(recipe.grid.cells)
-    if len(scenes) < count:
+def draw_secret_cells(scenes: Sequence[SceneRecord], recipe: Recipe) -> list[tuple[int]]:
+    """Each cell occurs at least once. Beyond that they are drawn freely, so that no n_cells gives any away."""
+    n_cells = len(recipe.grid.cells)
+    if len(scenes) < n_cells:
         raise CompbenchError(
-            f"{recipe.name}: a private test needs a scene for each of its {count} cells, and has {len(scenes)}. "
+            f"{recipe.name}: a private test needs a scene for each of its {n_cells} cells, and has {len(scenes)}. "
             "Ask for more with --scenes."
         )
     keys = sorted((scene.key for scene in scenes), key=lambda key: digest(recipe.seed, "turn", key))
     cells = {
-        key: turn if turn < count else int(seeded(recipe.seed, "cell", key).random() * count)
-        for turn, key in enumerate(keys)
+        key: rank if rank < n_cells else int(seeded_rng(recipe.seed, "cell", key).random() * n_cells)
+        for rank, key in enumerate(keys)
     }
     return [(cells[scene.key],) for scene in scenes]
 
 
-def without_labels(members: Mapping[str, bytes | memoryview], size: int) -> dict[str, bytes | memoryview]:
+def without_labels(columns: Mapping[str, bytes | memoryview], size: int) -> dict[str, bytes | memoryview]:
     """Blank the labels and the masks. They are not left out, as loaders cannot make batches of missing values."""
-    metadata = msgspec.json.decode(members["json"], type=dict[str, Any])
+    metadata = msgspec.json.decode(columns["json"], type=dict[str, Any])
     credit = msgspec.json.encode({name: value for name, value in metadata.items() if name in PUBLIC_FIELDS})
-    blanks = {name: _HIDDEN_LABEL if name in LABEL_MEMBERS else _blank_mask(size) for name in members}
-    return blanks | {name: members[name] for name in PUBLIC_IMAGES} | {"json": credit}
+    blanks = {name: _HIDDEN_LABEL if name in LABEL_MEMBERS else _blank_mask(size) for name in columns}
+    return blanks | {name: columns[name] for name in PUBLIC_IMAGES} | {"json": credit}
 
 
-def leaks(members: Mapping[str, bytes]) -> set[str]:
-    """The members and the fields of `json` that a pair in a private test has, and must not have."""
-    fields = msgspec.json.decode(members.get("json", b""), type=dict[str, Any]).keys() - PUBLIC_FIELDS
-    others = members.keys() - {*PUBLIC_IMAGES, "json"}
-    return fields | {name for name in others if not _is_blank(name, members[name])}
+def find_leaks(columns: Mapping[str, bytes]) -> set[str]:
+    """The columns and the fields of `json` that a pair in a private test has, and must not have."""
+    fields = msgspec.json.decode(columns.get("json", b""), type=dict[str, Any]).keys() - PUBLIC_FIELDS
+    others = columns.keys() - {*PUBLIC_IMAGES, "json"}
+    return fields | {name for name in others if not _is_blank(name, columns[name])}
 
 
 def _is_blank(name: str, content: bytes) -> bool:
