@@ -1,4 +1,4 @@
-"""`publish`: verifying a dataset and uploading it to the Hugging Face Hub."""
+"""This module holds `publish`, which verifies a dataset and uploads it to the Hugging Face Hub."""
 
 import datetime
 import re
@@ -21,7 +21,7 @@ from compbench.utils.text import read_text
 
 MAX_DESCRIPTION_BYTES = 2**26
 
-# The files that loaders would read, and so mix into this dataset, if an earlier upload left them behind.
+# If an earlier upload left such files behind, loaders would mix them into this dataset.
 _DATA_FILE = re.compile(rf"({'|'.join(SPLITS)})/.*\.(tar|parquet)|{re.escape(LABELS_FILE)}|{re.escape(GROUPS_FILE)}")
 
 
@@ -33,19 +33,24 @@ def publish(
     creators: Sequence[str] = (),
     private: bool = False,
 ) -> str:
-    """Verify a dataset, and upload it to the Hugging Face Hub in one commit that also removes stale shards.
+    """Verify a dataset, and upload it to the Hugging Face Hub.
 
-    Only the files that the manifest lists are uploaded, and the local folder is not changed.
+    The upload is one commit, which also removes stale shards. Only the files that the manifest lists are uploaded,
+    and the local folder is not changed.
 
     Args:
         dataset: A name in the folder `data`, a folder, or an open dataset.
         repo: The dataset repository, as `OWNER/NAME`. It is created if it does not exist.
         data: The folder that holds the datasets.
         creators: The people to name in `croissant.json`. The default is the repository's owner.
-        private: Keep the repository private.
+        private: Whether the repository must be private.
 
     Returns:
-        The address of this very upload, `hf://datasets/OWNER/NAME@COMMIT`.
+        The address of the uploaded commit, `hf://datasets/OWNER/NAME@COMMIT`.
+
+    Raises:
+        CompbenchError: The dataset fails `verify`, its folder holds an answer key, it was made with `--licenses all`,
+            or the Hub refuses the upload.
     """
     repo, branch = parse_address(repo)
     dataset, api = as_dataset(dataset, data), HfApi()
@@ -88,7 +93,10 @@ def _is_answer_key(path: Path) -> bool:
 
 
 def _files(dataset: Dataset, repo: str, url: str, creators: Sequence[str]) -> dict[str, Path | bytes]:
-    """Return what to upload, by path. The card and Croissant file name the repository, and the manifest lists them."""
+    """Return the files to upload, by their path in the repository.
+
+    The card and the Croissant file are changed to name the repository, so the manifest gets their new checksums.
+    """
     folder, manifest = dataset.folder, dataset.manifest
     card = _read_editable(folder / "README.md")
     small = {
@@ -109,7 +117,10 @@ def _read_editable(path: Path) -> str:
 
 
 def _croissant(path: Path, owner: str, url: str, creators: Sequence[str]) -> bytes:
-    """Fill in what is known only at publication. A creator that the user wrote into the file stays."""
+    """Fill in the Croissant fields that are known only at publication.
+
+    A creator that the user wrote into the file is kept, unless `creators` is given.
+    """
     try:
         description = msgspec.json.decode(_read_editable(path), type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:

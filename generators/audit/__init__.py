@@ -1,4 +1,4 @@
-"""`verify`: the checksums, every promise that the shards can show, and an audit for shortcuts."""
+"""The audit checks a finished dataset's files, labels, edits and splits, and looks for shortcuts to the label."""
 
 from compbench.benchmark.datasets.dataset import Dataset, open_dataset
 from compbench.benchmark.datasets.manifest import Manifest
@@ -18,7 +18,29 @@ __all__ = ["Audit", "verify"]
 
 
 def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
-    """Read every pair. The audit names what is wrong; it does not raise."""
+    """Read every pair of a dataset, and check that the dataset is intact and correct.
+
+    The checks cover the checksums, the labels, the balance of the cells, the separation of the splits, the locality
+    and visibility of the edits, the ids, the licences, and shortcuts that would reveal a label. A check that fails is
+    reported in the result, and does not raise an error.
+
+    Args:
+        folder: The dataset's folder.
+        workers: The number of local processes. The default is one for each core.
+
+    Returns:
+        The outcome of each check.
+
+    Raises:
+        CompbenchError: The folder cannot be opened as a dataset.
+
+    Example:
+        >>> audit = compbench.verify("data/mujoco", workers=1)
+        >>> audit.passed
+        True
+        >>> [check.name for check in audit.checks]
+        ['files', 'labels', 'balanced', 'disjoint', 'local', 'visible', 'ids', 'licensed', 'shortcuts']
+    """
     dataset, findings = open_dataset(folder), Findings()
     _check_files(dataset, findings)
     shards = dataset.manifest.shards
@@ -40,12 +62,12 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
         independent["independent"] = check_independence(dataset.grid, records, findings)
     return findings.audit(
         {
-            "files": f"{len(dataset.manifest.checksums):,} files against their checksums (the cards may be edited); "
-            "no stray shard",
-            "labels": f"{len(records):,} pairs: columns, folders, index and test labels agree; pixel edits replay"
-            + (", but for a plugin's" if dataset.manifest.recipe.get("plugins") else ""),
+            "files": f"{len(dataset.manifest.checksums):,} files match their checksums (the cards may be edited); "
+            "no unlisted shard",
+            "labels": f"{len(records):,} pairs: columns, folders, index and test labels agree; "
+            "pixel edits are reproduced" + (", except a plugin's" if dataset.manifest.recipe.get("plugins") else ""),
             "balanced": "every scene has one pair for each cell, all from one source image",
-            "disjoint": "scenes split 60/10/30, and no scene, group or picture is in two splits",
+            "disjoint": "scenes split 60/10/30, and no scene, group or source image is in two splits",
             **_edit_summaries(manifest),
             **independent,
             "ids": "each id is used once, and none looks like a number",
@@ -58,7 +80,7 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
 def _edit_summaries(manifest: Manifest) -> dict[str, str]:
     if manifest.has_shifts and built_in_source(manifest).shift_type:
         return {
-            "local": "no pixels compared, as the shift is rendered; objects, if any, stay in view and apart",
+            "local": "any objects stay in view and apart; pixels are not compared, as the camera moves",
             "visible": "every edited region is large enough in both images; the amount of change is not measured",
         }
     return {
@@ -77,5 +99,5 @@ def _check_files(dataset: Dataset, findings: Findings) -> None:
     for folder in sorted({path.parent for path in listed}):
         for path in sorted(set(folder.glob(f"*.{SUFFIXES[dataset.manifest.storage]}")) - listed):
             findings.add(
-                "files", f"{path.relative_to(dataset.folder)} is not in the manifest, yet loaders would read it"
+                "files", f"{path.relative_to(dataset.folder)} is not in the manifest, but loaders would read it"
             )

@@ -1,4 +1,4 @@
-"""The checks that compare pairs with each other."""
+"""These checks compare the pairs of a dataset with each other, and with its index and test labels."""
 
 import re
 from collections import Counter, defaultdict
@@ -19,7 +19,10 @@ SHARE_TOLERANCE = 0.02
 
 
 def check_lookup_files(dataset: Dataset, records: Sequence[PairRecord], findings: Findings) -> None:
-    """The scorer trusts the test labels, and compbench's loader the index."""
+    """Check that the test labels and the index agree with the shards.
+
+    The scorer trusts the test labels, and compbench's loader trusts the index.
+    """
     try:
         if not dataset.manifest.is_private:
             _check_test_labels(dataset, records, findings)
@@ -50,11 +53,13 @@ def _check_test_labels(dataset: Dataset, records: Sequence[PairRecord], findings
 
 
 def _same_grouping(scene_numbers: dict[str, int], records: Sequence[PairRecord]) -> bool:
+    """Return whether the scene numbers, given by pair id, group the pairs as their scene names do."""
     links = {(scene_numbers[pair.id], pair.scene) for pair in records if pair.id in scene_numbers}
     return len(links) == len({number for number, _ in links}) == len({scene for _, scene in links})
 
 
 def check_balance(manifest: Manifest, records: Sequence[PairRecord], findings: Findings) -> None:
+    """Check that each scene has one pair for each cell, all from one source image, and that no pair is missing."""
     scenes: defaultdict[str, list[PairRecord]] = defaultdict(list)
     for pair in records:
         scenes[pair.scene].append(pair)
@@ -80,9 +85,10 @@ def check_balance(manifest: Manifest, records: Sequence[PairRecord], findings: F
 
 
 def check_splits(records: Sequence[PairRecord], findings: Findings) -> None:
+    """Check that no scene, group or photograph is in two splits, and that the splits have the right sizes."""
     keys: dict[str, Callable[[PairRecord], Hashable]] = {
-        "are one scene": lambda pair: pair.scene,
-        "are of one group": lambda pair: pair.group,
+        "are the same scene": lambda pair: pair.scene,
+        "are in the same group": lambda pair: pair.group,
         "have the same source image": lambda pair: pair.source_digest,
     }
     scenes = list({(pair.split, pair.scene, pair.group, pair.source_digest): pair for pair in records}.values())
@@ -111,6 +117,7 @@ def _require_one_split(first: PairRecord, second: PairRecord, relation: str, fin
 
 
 def check_ids(records: Sequence[PairRecord], findings: Findings) -> None:
+    """Check that the ids are unique, and that a spreadsheet would not read any as a number."""
     for pair_id, count in Counter(pair.id for pair in records).items():
         if count > 1:
             findings.add("ids", f"{count} pairs have the id {pair_id}")

@@ -1,4 +1,4 @@
-"""Whether a pair's edits are local, visible, and the ones that it records."""
+"""These checks confirm that a pair's edits are local, visible, and the same as its metadata records."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,24 +20,31 @@ from compbench.generators.recipes.recipe import edit_kind
 from compbench.generators.sources import SOURCES, source_type
 from compbench.generators.sources.interface import Edit, Frame, Geometry, Shift, Source
 
-REPLAY_TOLERANCE = 2  # Of 255: another machine may round differently.
-WARP_TOLERANCE = 12  # Of 255: some versions of OpenCV interpolate in steps of 1/32 of a pixel.
+REPLAY_TOLERANCE = 2  # Out of 255. Another machine may round differently.
+WARP_TOLERANCE = 12  # Out of 255. Some versions of OpenCV interpolate in steps of 1/32 of a pixel.
 MAX_WARP_MISMATCH = 0.005  # The share of a warped mask's pixels that those steps may move.
-MIN_OUTLINE_FILL = 0.25  # The share of a concave object's outline that the convex hull of its region covers.
+MIN_OUTLINE_FILL = 0.25  # The least share of a concave object's outline that its region's convex hull must cover.
 
 
 class RecordedEdit(msgspec.Struct, kw_only=True):
+    """An edit as a pair's `json` records it."""
+
     operation: str
     edit: EditKind
     parameters: dict[str, Any]
 
 
 class RecordedDistractor(RecordedEdit, kw_only=True):
+    """A distractor edit as a pair's `json` records it."""
+
     region: str
 
 
 class RecordedChanges(RecordedEdit, kw_only=True):
-    """The part of a pair's `json` that says what changed. A plugin's details may have the same keys."""
+    """The part of a pair's `json` that says what changed.
+
+    The optional fields stay undecoded, because a plugin may use the same keys for details of its own.
+    """
 
     layout: msgspec.Raw = msgspec.Raw(b"null")
     distractor: msgspec.Raw = msgspec.Raw(b"null")
@@ -45,6 +52,8 @@ class RecordedChanges(RecordedEdit, kw_only=True):
 
 
 class PairImages(NamedTuple):
+    """The decoded images and masks of one pair."""
+
     source: Image
     edited: Image
     regions: Regions
@@ -53,7 +62,7 @@ class PairImages(NamedTuple):
 
 
 class _Change(NamedTuple):
-    """An edit, with its region in each image."""
+    """An edit, with the mask of its region before and after it."""
 
     title: str
     recorded: RecordedEdit
@@ -63,16 +72,21 @@ class _Change(NamedTuple):
 
     @property
     def is_replayable(self) -> bool:
+        """Whether the audit can apply the edit again, which needs a built-in pixel operation."""
         return self.edit.kind == "pixel" and self.recorded.operation in OPERATIONS
 
 
 def built_in_source(manifest: Manifest) -> type[Source]:
-    """A plugin's source is never imported: a dataset must not be able to choose code to run."""
+    """Return the class of a dataset's source, or the base class if the source is a plugin.
+
+    A plugin is never imported here, because a dataset must not be able to choose code to run.
+    """
     kind = manifest.recipe["source"]["kind"]
     return source_type(kind) if kind in SOURCES else Source
 
 
 def edit_faults(images: PairImages, support: int, recorded: RecordedChanges, manifest: Manifest) -> Iterator[Fault]:
+    """Yield each way in which a pair's edits are not local, not visible, or not as recorded."""
     source = built_in_source(manifest)
     geometry = source.geometry(bytes(recorded.layout), manifest.size) if source.has_objects else None
     shift = msgspec.json.decode(recorded.shift, type=source.shift_type or ImageShift) if manifest.has_shifts else None
@@ -91,13 +105,13 @@ def edit_faults(images: PairImages, support: int, recorded: RecordedChanges, man
         if distractor.edit.region in manifest.supports or images.regions[distractor.before > 0].any():
             yield "labels", "its distractor is one of the supports"
     if geometry and not geometry.allows([change.edit for change in changes], shift):
-        yield "local", "an object ends up out of view, or on another"
+        yield "local", "an object ends up out of view, or overlaps another"
     if shift is None:
         yield from _same_view_faults(images, changes, geometry)
     elif isinstance(shift, ImageShift):
         yield from _image_shift_faults(images, changes, shift)
     elif not _count_differences(images.source, images.edited, _combined_reach(changes, geometry, manifest.size), 0):
-        yield "labels", "it records a shift, yet only its edit changes the image"
+        yield "labels", "it records a shift, but the image changes only where it is edited"
 
 
 def _changes(images: PairImages, support: int, recorded: RecordedChanges, manifest: Manifest) -> Iterator[_Change]:
@@ -111,7 +125,10 @@ def _changes(images: PairImages, support: int, recorded: RecordedChanges, manife
 
 
 def _edit(region: str, recorded: RecordedEdit, manifest: Manifest) -> Edit:
-    """A plugin's operation is left blank, so that its code is never run."""
+    """Rebuild a recorded edit.
+
+    A plugin's operation is replaced by a blank one, so that its code is never run.
+    """
     built_in = OPERATIONS.get(recorded.operation)
     operation = msgspec.convert(recorded.parameters, built_in) if built_in else Operation()
     on_material = recorded.operation in manifest.recipe.get("material_operations", ())
@@ -128,7 +145,7 @@ def _outline_faults(change: _Change, geometry: Geometry, shift: Shift, has_edite
 
 
 def _matches_outline(region: Mask, outline: Mask, fills: bool) -> bool:
-    """Whether the region lies within the outline, and either fills it or spans a fair part of it."""
+    """Return whether a region lies within an outline, and either fills it or spans a fair part of it."""
     if (region > rendered_reach(outline, "material")).any():
         return False
     if fills:
@@ -139,6 +156,7 @@ def _matches_outline(region: Mask, outline: Mask, fills: bool) -> bool:
 
 
 def _same_view_faults(images: PairImages, changes: Sequence[_Change], geometry: Geometry | None) -> Iterator[Fault]:
+    """Check a pair with no viewpoint shift, whose two images can be compared pixel by pixel."""
     if n_different := _count_differences(
         images.source, images.edited, _combined_reach(changes, geometry, len(images.source)), 0
     ):
@@ -161,10 +179,10 @@ def _same_view_faults(images: PairImages, changes: Sequence[_Change], geometry: 
 
 
 def _image_shift_faults(images: PairImages, changes: Sequence[_Change], shift: ImageShift) -> Iterator[Fault]:
-    """Replay the edits and then the shift, which gives the whole edited image."""
+    """Apply the edits and then the shift to the source image, and compare the result with the edited image."""
     if not shift.is_inside:
         yield "labels", "its shift crops beyond the image's border"
-    changes = [change._replace(after=change.before) for change in changes]  # As they were before the shift.
+    changes = [change._replace(after=change.before) for change in changes]  # The regions before the shift.
     replayable = [change for change in changes if change.is_replayable]
     unshifted = images.source
     for change in replayable:
@@ -172,16 +190,16 @@ def _image_shift_faults(images: PairImages, changes: Sequence[_Change], shift: I
     yield from _visibility_faults(images.source, unshifted, replayable, None)
     expected = shift.apply(Frame(unshifted, images.regions))
     if np.mean(expected.regions != images.edited_regions) > MAX_WARP_MISMATCH:
-        yield "labels", "its edited regions are not the source's under its shift"
+        yield "labels", "its edited regions do not match the shifted source regions"
 
     def count_differences_outside(ignored: Sequence[_Change]) -> int:
         blended = rendered_reach(_combined_reach(ignored, None, len(unshifted)), "material")
         return _count_differences(expected.image, images.edited, shift.warp_mask(blended), WARP_TOLERANCE)
 
     if n_different := count_differences_outside(changes):
-        yield "local", f"{n_different:,} pixels outside its region are not the source's under its shift"
+        yield "local", f"{n_different:,} pixels outside its region do not match the shifted source image"
     elif count_differences_outside([change for change in changes if not change.is_replayable]):
-        yield "labels", "its edited image is not the edit and the shift that its json records"
+        yield "labels", "its edited image does not match the edit and the shift that its json records"
 
 
 def _visibility_faults(
@@ -201,7 +219,7 @@ def _combined_reach(changes: Sequence[_Change], geometry: Geometry | None, size:
 
 
 def _count_differences(first: Image, second: Image, ignored: Mask, tolerance: int) -> int:
-    """The number of pixels outside `ignored` in which the images differ by more than `tolerance`."""
+    """Count the pixels outside `ignored` in which two images differ by more than `tolerance`."""
     if cv2.norm(first, second, cv2.NORM_INF, (ignored == 0).view(np.uint8)) <= tolerance:
         return 0
     return int(np.count_nonzero((np.atleast_3d(cv2.absdiff(first, second)) > tolerance).any(axis=2) & (ignored == 0)))

@@ -1,4 +1,4 @@
-"""Whether distractor edits and viewpoint shifts are independent of the label."""
+"""This check confirms that distractor edits and viewpoint shifts are independent of the label."""
 
 import itertools
 from collections import defaultdict
@@ -19,14 +19,14 @@ from compbench.generators.audit.shortcuts import FALSE_ALARM_RATE, MAX_PAIRS
 _TERCILES = ("low", "middling", "high")
 
 _FieldValues = dict[str, list[tuple[str, int]]]
-"""For each recorded field, its value and the cell in every pair that has the field."""
+"""For each recorded field, its value and the pair's cell in every pair that has the field."""
 
 
 def check_independence(grid: Grid, records: Sequence[PairRecord], findings: Findings) -> str:
-    """Test each value of each recorded field against each support, operation and cell, and summarise the tests.
+    """Test every value of every recorded field against each support, operation and cell, and return a summary.
 
-    Every scene has every cell once. So under independence, the pairs with a given value include each label no more
-    unevenly than independent draws would, and the binomial tails bound the chance of a false alarm.
+    Every scene has every cell once. So under independence, the labels of the pairs with a given value are spread no
+    more unevenly than independent draws would be, and the binomial tails bound the chance of a false alarm.
     """
     field_values = _field_values(grid, records)
     tests = [test for name, rows in field_values.items() for test in _binomial_tests(grid, name, rows)]
@@ -54,6 +54,7 @@ def _field_values(grid: Grid, records: Sequence[PairRecord]) -> _FieldValues:
 
 
 def _leaves(path: str, value: object) -> Iterator[tuple[str, Hashable]]:
+    """Yield the dotted path and the value of every scalar in a JSON value."""
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(f"{path}.{key}".lstrip("."), inner)
@@ -62,7 +63,10 @@ def _leaves(path: str, value: object) -> Iterator[tuple[str, Hashable]]:
 
 
 def _categories(values: Sequence[Any]) -> list[str]:
-    """Numbers are ranked within their scene, since a shifted camera mostly depends on the scene's own."""
+    """Turn one scene's values of a field into categories.
+
+    Numbers become terciles within the scene, because a shifted camera depends mostly on the scene's own camera.
+    """
     if not all(isinstance(value, int | float) for value in values):
         return list(map(str, values))
     ranks = np.searchsorted(np.sort(values), values)
@@ -70,6 +74,7 @@ def _categories(values: Sequence[Any]) -> list[str]:
 
 
 def _binomial_tests(grid: Grid, field: str, rows: Sequence[tuple[str, int]]) -> Iterator[tuple[float, str]]:
+    """Yield the p-value and a description for each combination of a field's value and a label."""
     values, codes = np.unique([value for value, _ in rows], return_inverse=True)
     table = np.zeros((len(values), len(grid.cells)), np.intp)
     np.add.at(table, (codes, np.array([cell for _, cell in rows])), 1)
@@ -78,7 +83,7 @@ def _binomial_tests(grid: Grid, field: str, rows: Sequence[tuple[str, int]]) -> 
         totals = counts.sum(axis=1)
         for (row, column), p_value in np.ndenumerate(_two_sided(counts, totals[:, None], 1 / len(labels))):
             description = (
-                f"{labels[column]} labels {counts[row, column]:,} of the {totals[row]:,} pairs "
+                f"{labels[column]} is the label of {counts[row, column]:,} of the {totals[row]:,} pairs "
                 f"whose {field} is {values[row]}, and chance is 1 in {len(labels)}"
             )
             yield float(p_value), description

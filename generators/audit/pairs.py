@@ -1,4 +1,4 @@
-"""The checks that need only one pair."""
+"""These checks read a shard and inspect its pairs one at a time."""
 
 import hashlib
 import tarfile
@@ -29,11 +29,11 @@ class _Metadata(RecordedChanges, kw_only=True):
     license: str
     license_name: str | None = None
     url: str | msgspec.UnsetType | None = msgspec.UNSET
-    """Only photographs have this key."""
+    """The photograph's URL. Other scenes do not have this key."""
 
 
 class PairRecord(msgspec.Struct, gc=False):
-    """What the checks of the whole dataset need to know about a pair."""
+    """What the checks of the whole dataset need to know about one pair."""
 
     id: str
     split: Split
@@ -47,14 +47,16 @@ class PairRecord(msgspec.Struct, gc=False):
     stored_digest: bytes
     perceptual_hash: int | None
     nuisance: bytes = b"{}"
-    """The JSON of its distractor edit and its shift."""
+    """The pair's distractor edit and viewpoint shift, as JSON."""
 
 
 def short_digest(*contents: bytes | memoryview) -> bytes:
+    """Return a 12-byte hash of some contents, which is small enough to keep for every pair."""
     return hashlib.sha256(b"".join(contents)).digest()[:12]
 
 
 def inspect_shard(folder: Path, manifest: Manifest, number: int) -> tuple[list[PairRecord], Findings]:
+    """Check the shard with this number in the manifest, and return a record of each pair and the faults found."""
     shard, findings = manifest.shards[number], Findings()
     path = folder / shard.path
     records: list[PairRecord] = []
@@ -120,12 +122,15 @@ def _decode_images(columns: dict[str, bytes], manifest: Manifest) -> PairImages:
     if any(
         each is not None and each.max() > len(manifest.supports) for each in (images.regions, images.edited_regions)
     ):
-        raise ValueError("its regions have a value that is no support")
+        raise ValueError("its regions have a value that belongs to no support")
     return images
 
 
 def _nuisance(metadata: _Metadata, manifest: Manifest) -> bytes:
-    """A distractor's parameters are keyed by its operation, since two operations may have a field of one name."""
+    """Encode a pair's distractor edit and viewpoint shift for the independence check.
+
+    The distractor's parameters are keyed by its operation, because two operations may share a parameter's name.
+    """
     fields: dict[str, object] = {"shift": metadata.shift} if manifest.has_shifts else {}
     if manifest.has_distractors:
         edit = msgspec.json.decode(metadata.distractor, type=RecordedDistractor)
@@ -141,11 +146,11 @@ def _nuisance(metadata: _Metadata, manifest: Manifest) -> bytes:
 def _inspect_hidden_pair(
     pair_id: str, columns: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
 ) -> PairRecord:
-    """With no label and no region, what can be checked is that none has leaked."""
+    """Check a pair of a private test, mainly for labels or masks that should have been removed."""
     credit = msgspec.json.decode(columns.get("json", b""), type=dict[str, Any])
     faults = list(_license_faults(credit.get("license", ""), credit.get("license_name"), manifest))
     if leaked := find_leaks(columns):
-        faults.append(("labels", f"the test is private, yet it has {', '.join(sorted(leaked))}"))
+        faults.append(("labels", f"the test is private, but this pair reveals {', '.join(sorted(leaked))}"))
     source, edited = (decode_image(columns.get(name, b"")) for name in ("source.png", "edited.png"))
     if np.array_equal(source, edited):
         faults.append(("visible", "it changes nothing"))

@@ -1,4 +1,4 @@
-"""How well a pair's cell can be guessed from things that should say nothing about it."""
+"""This check measures how well a pair's cell can be guessed from its source image, its id or its position."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -19,11 +19,11 @@ MAX_PERIOD = 32
 MAX_ID_CHARACTERS = 64
 
 _Feature = tuple[str, Sequence[Hashable]]
-"""A description, and a value for each pair."""
+"""A feature that should not predict the cell: its description, and its value for each pair."""
 
 
 def check_shortcuts(dataset: Dataset, records: Sequence[PairRecord], findings: Findings) -> str:
-    """Report any clue that beats chance, and summarise the best guess from each kind."""
+    """Report each feature that predicts the cell better than chance, and return a summary of the best accuracies."""
     test = [pair for pair in records if pair.split == "test"][:MAX_PAIRS]
     if len(test) < 2:
         findings.add("shortcuts", "there are too few readable test pairs to audit")
@@ -37,7 +37,7 @@ def check_shortcuts(dataset: Dataset, records: Sequence[PairRecord], findings: F
         true_cells = dict(zip(dataset.test_labels.ids, dataset.test_labels.cells.tolist(), strict=True))
         test = [msgspec.structs.replace(pair, cell=true_cells.get(pair.id, 0)) for pair in test]
     if best["source"] > chance + 1e-9:
-        findings.add("shortcuts", f"the source image alone gives the cell {best['source']:.1%} of the time")
+        findings.add("shortcuts", f"the source image alone predicts the cell {best['source']:.1%} of the time")
     cells = np.array([pair.cell for pair in test])
     for kind, features in (
         ("id", list(_id_features(test, n_cells))),
@@ -47,13 +47,13 @@ def check_shortcuts(dataset: Dataset, records: Sequence[PairRecord], findings: F
         n_test = len(cells) // 2
         best[kind] = n_correct / n_test
         if n_correct and bdtrc(n_correct - 1, n_test, chance) < FALSE_ALARM_RATE / len(features):
-            findings.add("shortcuts", f"{description} gives the cell {best[kind]:.1%} of the time")
+            findings.add("shortcuts", f"{description} predicts the cell {best[kind]:.1%} of the time")
     guesses = ", ".join(f"{kind} {accuracy:.3f}" for kind, accuracy in best.items())
-    return f"the best guess of the cell from the {guesses}; chance is {chance:.3f}"
+    return f"accuracy of the best guess of the cell from the {guesses}; chance is {chance:.3f}"
 
 
 def _best_accuracy_from_source(records: Sequence[PairRecord]) -> float:
-    """No model can do better than naming each image's most frequent cell."""
+    """Return the accuracy of predicting each source image's most frequent cell, which no model can beat."""
     most: Counter[bytes] = Counter()
     for (source, _), count in Counter((pair.source_digest, pair.cell) for pair in records).items():
         most[source] = max(most[source], count)
@@ -61,7 +61,7 @@ def _best_accuracy_from_source(records: Sequence[PairRecord]) -> float:
 
 
 def _count_correct(values: Sequence[Hashable], cells: NDArray[np.intp], n_cells: int) -> int:
-    """Learn each value's most frequent cell on a random half of the pairs, and try it on the other half."""
+    """Learn each value's most frequent cell on a random half of the pairs, and count the hits on the other half."""
     numbers: dict[Hashable, int] = {}
     codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])
     test, train = np.split(np.random.default_rng(0).permutation(len(cells)), [len(cells) // 2])
@@ -86,7 +86,7 @@ def _position_features(test: Sequence[PairRecord], n_cells: int) -> Iterator[_Fe
     yield "the shard", [pair.shard for pair in test]
     yield from _order_features("the position in the shard", [pair.row for pair in test], n_cells)
     yield "the position among the scene's pairs", _ranks_within_scene(test, range(len(test)))
-    yield "the cell of the pair before", [-1, *(pair.cell for pair in test[:-1])]
+    yield "the cell of the previous pair", [-1, *(pair.cell for pair in test[:-1])]
 
 
 def _order_features(name: str, positions: list[int], n_cells: int) -> Iterator[_Feature]:

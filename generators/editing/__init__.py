@@ -1,1 +1,1 @@
-"""Applying operations, distractor edits and viewpoint shifts to a scene."""
+"""The editing stage applies operations, distractor edits and viewpoint shifts to a scene."""

@@ -1,4 +1,4 @@
-"""From a scene to its edited images, one for each cell."""
+"""This module makes a scene's edited images, one for each cell."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -17,12 +17,18 @@ from compbench.generators.sources.interface import Edit, Frame, Scene, Shift, Un
 
 
 class EditedPair(NamedTuple):
+    """The edited image of a pair, with the changes that produced it."""
+
     changes: Changes
     frame: Frame
 
 
 def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[EditedPair]:
-    """Give the pairs in cell order. Raises `UnusableError` at the first one whose edit would not be visible."""
+    """Yield a scene's pairs in cell order.
+
+    Raises:
+        UnusableError: A region is too small, or an edit is impossible or would not be visible.
+    """
     filtered, min_share = recipe.settings.filter_by_pixels, recipe.settings.min_region_share
     for support, name in enumerate(recipe.supports):
         if filtered and region_share(region_mask(scene.regions, support)) < min_share:
@@ -41,7 +47,7 @@ def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[EditedPair]:
 
 
 def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Shift | None) -> Frame:
-    """The source renders its edits and the shift, and pixel edits are then applied to the result."""
+    """Render the material and geometry edits and the shift, and then apply the pixel edits to the result."""
     image, regions = scene.image, scene.regions
     if (rendered := [edit for edit in edits if edit.kind != "pixel"]) or shift:
         assert scene.renderer is not None
@@ -53,7 +59,10 @@ def _edited_frame(scene: Scene, recipe: Recipe, edits: Sequence[Edit], shift: Sh
 
 
 def _require_visible(scene: Scene, recipe: Recipe, changes: Changes, unshifted: Frame, frame: Frame) -> None:
-    """A shift changes every pixel, so the edits are measured without it."""
+    """Raise `UnusableError` if an edit is too faint, or the shift takes its region out of view.
+
+    A shift changes every pixel, so the amount of change is measured without it.
+    """
     min_share = recipe.settings.min_region_share
     for cell, edit in changes.edits.items():
         number = recipe.regions.index(edit.region)
@@ -65,7 +74,10 @@ def _require_visible(scene: Scene, recipe: Recipe, changes: Changes, unshifted: 
 
 
 def edit_pixels(image: Image, region: Mask, operation: Operation) -> Image:
-    """Apply an operation to a region of a copy of the image. The operation sees only the region's bounding box."""
+    """Return a copy of an image with an operation applied to one region.
+
+    The operation sees only the region's bounding box.
+    """
     left, top, width, height = cv2.boundingRect(region)
     box = slice(top, top + height), slice(left, left + width)
     edited = image.copy()

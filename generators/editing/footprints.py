@@ -1,4 +1,7 @@
-"""Which pixels an edit may change, and where it has to be visible. Generation and the audit share these."""
+"""These functions say which pixels an edit may change, and where it must be visible.
+
+Generation and the audit both use them, so that they apply the same rules.
+"""
 
 from collections.abc import Sequence
 
@@ -12,7 +15,7 @@ from compbench.generators.sources.interface import Edit, Frame, Geometry
 
 
 def edit_reach(edit: Edit, region: Mask, geometry: Geometry | None) -> Mask:
-    """The pixels that an edit may change, seen from the source image's camera."""
+    """Return the mask of the pixels that an edit may change, seen from the source image's camera."""
     if edit.kind == "pixel":
         return region
     size = len(region)
@@ -26,23 +29,24 @@ def edit_reach(edit: Edit, region: Mask, geometry: Geometry | None) -> Mask:
 
 
 def visible_area(edit: Edit, before: Mask, after: Mask, geometry: Geometry | None) -> Mask:
-    """The pixels over which an edit's visibility is measured: its region before and after it."""
+    """Return the mask over which an edit's visibility is measured: its region before and after the edit."""
     if geometry and geometry.is_convex and edit.rearrangement:
         after = outline_mask(geometry.outline(edit.region, edit.rearrangement), len(before))
     return before | after
 
 
 def stays_in_view(edit: Edit, after: Mask, min_region_share: float) -> bool:
-    """Whether enough of an edit's region is left in the edited image, unless the edit removes it."""
+    """Return whether enough of an edit's region is left in the edited image. A removal always passes."""
     return isinstance(edit.operation, Remove) or region_share(after) >= MIN_SHARE_AFTER_EDIT * min_region_share
 
 
 def confine(
     image: Image, source: Frame, edits: Sequence[Edit], names: Sequence[str], geometry: Geometry | None
 ) -> Image:
-    """Keep the source's pixels wherever no edit reaches. `names` are those of the source's regions.
+    """Restore the source image's pixels wherever no edit may reach. `names` lists the source's regions.
 
-    A source needs this if it cannot bound its thinnest parts: they are in no region, yet change with their material.
+    A part that is thinner than a pixel belongs to no region, yet changes with its material. A source that cannot bound
+    such parts needs this to keep its edits local.
     """
     changed = np.zeros_like(source.regions)
     for edit in edits:

@@ -1,4 +1,4 @@
-"""A viewpoint shift for sources that cannot render one: a crop, zoom, rotation, exposure and white balance."""
+"""This module imitates a viewpoint shift in 2D, for sources that cannot render one."""
 
 import math
 from collections.abc import Sequence
@@ -17,20 +17,23 @@ MAX_ROTATION_DEG = 10
 MAX_EXPOSURE_STOPS = 0.5
 MAX_WHITE_BALANCE_STOPS = 0.25
 GAMMA = 2.2
-MIN_KEPT_SHARE = 0.3  # Of each region's pixels.
+MIN_KEPT_SHARE = 0.3  # The least share of each region's pixels that a crop must keep.
 MAX_DRAWS = 200
 DECIMALS = 4
 
 
 class ImageShift(msgspec.Struct, frozen=True):
-    """It is applied to the whole image after the edit, so edited and unedited pixels are resampled alike."""
+    """A crop, zoom and rotation, with a change of exposure and white balance.
+
+    It is applied to the whole image after the edit, so edited and unedited pixels are resampled alike.
+    """
 
     zoom: float
     rotation_deg: float
-    """Anticlockwise."""
+    """The anticlockwise rotation."""
     centre_x: float
     centre_y: float
-    """The middle of the crop, as a share of the image's side."""
+    """The centre of the crop, as a fraction of the image's side."""
     exposure_stops: float
     red_stops: float
     blue_stops: float
@@ -42,11 +45,13 @@ class ImageShift(msgspec.Struct, frozen=True):
         return self.zoom > 0 and offset <= _max_offset(self.zoom, self.rotation_deg) + 10**-DECIMALS
 
     def apply(self, frame: Frame) -> Frame:
+        """Return the shifted image and regions."""
         gains = 2 ** ((self.exposure_stops + np.array([self.red_stops, 0, self.blue_stops])) / GAMMA)
         table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
         return Frame(as_uint8(cv2.LUT(self._warp(frame.image, cv2.INTER_LINEAR), table)), self.warp_mask(frame.regions))
 
     def warp_mask(self, mask: Mask) -> Mask:
+        """Crop, zoom and rotate a mask, without blending its values."""
         return self._warp(mask, cv2.INTER_NEAREST)
 
     def _warp(self, array: NDArray[np.uint8], interpolation: int) -> NDArray[np.uint8]:
@@ -60,7 +65,7 @@ class ImageShift(msgspec.Struct, frozen=True):
 
 
 def draw_image_shift(rng: Random, regions: Sequence[Mask], min_share: float) -> ImageShift:
-    """Draw a shift whose crop lies inside the image, and keeps enough of each of the regions."""
+    """Draw a shift whose crop lies inside the image, and keeps enough of every region in view."""
     for _ in range(MAX_DRAWS):
         zoom, rotation_deg = round(rng.uniform(*ZOOM), DECIMALS), _symmetric_uniform(rng, MAX_ROTATION_DEG)
         if (max_offset := _max_offset(zoom, rotation_deg)) < 0:
@@ -84,7 +89,7 @@ def draw_image_shift(rng: Random, regions: Sequence[Mask], min_share: float) -> 
 
 
 def _max_offset(zoom: float, rotation_deg: float) -> float:
-    """The distance from the corners of a centred crop to the image's border, as a share of its side."""
+    """Return how far a centred crop can move before it leaves the image, as a fraction of the image's side."""
     angle = math.radians(rotation_deg)
     return (1 - (abs(math.cos(angle)) + abs(math.sin(angle))) / zoom) / 2
 

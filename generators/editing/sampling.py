@@ -1,7 +1,7 @@
-"""Drawing what changes in each of a scene's pairs.
+"""This module draws the random changes of each of a scene's pairs.
 
-A distractor edit or a shift has to suit the edits of all the scene's cells, and not only its own pair's. So neither
-its parameters nor the scenes that are left out for it can depend on the pair's label.
+A distractor edit or a shift must be compatible with the edits of all the scene's cells, and not only with that of its
+own pair. So neither its parameters nor the scenes that are left out because of it can depend on the pair's label.
 """
 
 from collections.abc import Sequence
@@ -19,15 +19,19 @@ MAX_DRAWS = 200
 
 
 class Changes(NamedTuple):
-    """All that differs between a pair's two images."""
+    """Everything that differs between a pair's two images."""
 
     edits: dict[str, Edit]
-    """By the name of its cell, first the edit that the label names and then any distractor edit."""
+    """The edits by `region-operation` name. The labelled edit is first, and any distractor edit is second."""
     shift: Shift | None
 
 
 def draw_changes(scene: Scene, key: str, recipe: Recipe) -> list[Changes]:
-    """Draw the changes of each cell's pair. Raises `UnusableError` if the scene has no room for one."""
+    """Draw the changes of each cell's pair, in cell order.
+
+    Raises:
+        UnusableError: The scene has no space for an edit, no distractor, or no shift that keeps it in view.
+    """
     labelled = {
         cell: _draw_edit(scene, recipe, cell, seeded_rng(recipe.seed, key, cell), others=())
         for cell in recipe.grid.cells
@@ -51,7 +55,7 @@ def draw_changes(scene: Scene, key: str, recipe: Recipe) -> list[Changes]:
 
 
 def _draw_edit(scene: Scene, recipe: Recipe, cell: str, rng: Random, others: Sequence[Edit]) -> Edit:
-    """Draw an edit that can be done alone, and together with any one of `others`."""
+    """Draw an edit that is possible by itself, and together with any one of `others`."""
     region, _, name = cell.rpartition("-")
     kind = recipe.edit_kind(name)
     if name in recipe.settings.own_operations:

@@ -1,4 +1,4 @@
-"""What an edit does."""
+"""Operations define what an edit does, and `OPERATIONS` lists the built-in ones by name."""
 
 from compbench.generators.operations.appearance import Blur, Darken, Desaturate, Hue, Invert, Pattern
 from compbench.generators.operations.geometric import Move, Rearrangement, Remove, Resize, Turn

@@ -1,4 +1,4 @@
-"""Operations on how a region looks. Each serves every source, on pixels and on materials alike."""
+"""These operations change how a region looks. They work with every source, on pixels and on materials."""
 
 import math
 from random import Random
@@ -12,7 +12,7 @@ from compbench.benchmark.datasets.images import Image, Mask, as_uint8
 from compbench.generators.operations.operation import Operation
 
 REFERENCE_SIZE_PX = 224  # Lengths below are for this image size, and scale with it.
-HUE_TURN_DEG = (60, 120)  # Never near 180, which on a saturated colour equals `invert`.
+HUE_TURN_DEG = (60, 120)  # A turn near 180° would look like `invert` on a saturated colour.
 STRIPE_PERIOD_PX = (8, 20)
 STRIPE_OPACITY = 0.4
 BLUR_SIGMA_PX = (3, 6)
@@ -21,8 +21,10 @@ DARKENING = (0.35, 0.6)
 
 
 class Hue(Operation, frozen=True):
+    """An operation that rotates the hue."""
+
     degrees: float
-    summary = "turns the hue by 60° to 120°, either way"
+    summary = "rotates the hue by 60° to 120°, in either direction"
     pointwise = True
 
     @classmethod
@@ -41,8 +43,10 @@ class Hue(Operation, frozen=True):
 
 
 class Invert(Operation, frozen=True):
+    """An operation that replaces each colour by its negative."""
+
     opacity: float = 1.0
-    summary = "takes each channel from its maximum"
+    summary = "subtracts each channel from its maximum"
     pointwise = True
 
     def apply(self, image: Image, region: Mask) -> Image:
@@ -53,7 +57,10 @@ class Invert(Operation, frozen=True):
 
 
 class Pattern(Operation, frozen=True):
-    """Black stripes alternate with white ones, so that they show on any ground."""
+    """An operation that overlays stripes.
+
+    Black stripes alternate with white ones, so that they show on any background.
+    """
 
     angle_deg: float
     period_px: float
@@ -80,6 +87,8 @@ class Pattern(Operation, frozen=True):
 
 
 class Blur(Operation, frozen=True):
+    """An operation that blurs a region, using only the region's own pixels."""
+
     sigma_px: float
     summary = "blurs with a Gaussian that takes no colour from outside the region"
     needs_texture = True
@@ -100,7 +109,7 @@ class Blur(Operation, frozen=True):
 
 
 class _Fade(Operation, frozen=True):
-    """Takes each colour part of the way to another."""
+    """A base for operations that move each colour part of the way to another."""
 
     amount: float
     amounts: ClassVar[tuple[float, float]]
@@ -115,7 +124,9 @@ class _Fade(Operation, frozen=True):
 
 
 class Desaturate(_Fade, frozen=True):
-    summary = "takes away 50% to 80% of the saturation, and keeps the hue and the value"
+    """An operation that lowers the saturation."""
+
+    summary = "removes 50% to 80% of the saturation, and keeps the hue and the value"
     amounts = DESATURATION
 
     def apply(self, image: Image, region: Mask) -> Image:
@@ -125,7 +136,9 @@ class Desaturate(_Fade, frozen=True):
 
 
 class Darken(_Fade, frozen=True):
-    summary = "takes away 35% to 60% of the brightness"
+    """An operation that lowers the brightness."""
+
+    summary = "removes 35% to 60% of the brightness"
     amounts = DARKENING
 
     def apply(self, image: Image, region: Mask) -> Image:

@@ -1,4 +1,4 @@
-"""Operations on an object's position, size and orientation."""
+"""These operations change an object's position, size or orientation."""
 
 import math
 from random import Random
@@ -10,11 +10,11 @@ from compbench.generators.operations.operation import Operation
 
 MOVE_METRES = (0.7, 1.3)
 SHRINKING, GROWTH = (0.55, 0.7), (1.35, 1.55)
-TURN_DEG = (30, 60)  # Never near 90, which leaves a square object looking the same.
+TURN_DEG = (30, 60)  # A turn near 90° would leave a square object looking the same.
 
 
 class Transform(NamedTuple):
-    """What a rearrangement does to an object. Scaling and turning are about the point that it stands on."""
+    """What a rearrangement does to an object. Scaling and rotation are about the point that it stands on."""
 
     x_metres: float = 0.0
     y_metres: float = 0.0
@@ -24,14 +24,17 @@ class Transform(NamedTuple):
 
 
 class Rearrangement(Operation, frozen=True):
-    """Changes an object's geometry, so only a source that has objects can do it."""
+    """An operation that changes an object's geometry, and so needs a source that has objects."""
 
     @property
     def transform(self) -> Transform:
+        """The translation, scale and rotation that the operation applies."""
         raise NotImplementedError
 
 
 class Move(Rearrangement, frozen=True):
+    """An operation that slides an object along the floor."""
+
     metres: float
     heading_deg: float
     summary = "slides the object 0.7 to 1.3 m along the floor, to a free place"
@@ -50,6 +53,8 @@ class Move(Rearrangement, frozen=True):
 
 
 class Resize(Rearrangement, frozen=True):
+    """An operation that shrinks or enlarges an object."""
+
     factor: float
     summary = "shrinks the object to 55% to 70% of its size, or enlarges it to 135% to 155%"
 
@@ -66,9 +71,11 @@ class Resize(Rearrangement, frozen=True):
 
 
 class Turn(Rearrangement, frozen=True):
+    """An operation that rotates an object about the vertical axis."""
+
     degrees: float
-    """Anticlockwise, seen from above."""
-    summary = "turns the object about the vertical axis by 30° to 60°, either way"
+    """The anticlockwise rotation, seen from above."""
+    summary = "turns the object about the vertical axis by 30° to 60°, in either direction"
 
     @classmethod
     def draw(cls, rng: Random, size: int) -> Self:
@@ -84,7 +91,9 @@ class Turn(Rearrangement, frozen=True):
 
 
 class Remove(Rearrangement, frozen=True):
-    summary = "takes the object away"
+    """An operation that takes an object out of the scene."""
+
+    summary = "removes the object"
 
     @property
     def transform(self) -> Transform:

@@ -1,1 +1,1 @@
-"""Running a recipe from start to finish."""
+"""The pipeline runs the stages of generation on worker processes, and resumes interrupted runs."""

@@ -1,4 +1,4 @@
-"""`generate`: from a recipe to a finished dataset."""
+"""This module holds `generate`, which builds a dataset from a recipe."""
 
 import logging
 from functools import partial
@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 
 class GenerateOptions(TypedDict, total=False):
+    """The keyword arguments of `generate`."""
+
     input: PathLike | None
     fetch_images: bool
     storage: Storage
@@ -49,26 +51,44 @@ def generate(recipe: Recipe | PathLike = ..., out: PathLike = ..., **options: Un
 def generate(
     recipe: Recipe | Suite | PathLike = "mujoco", out: PathLike = "data", **options: Unpack[GenerateOptions]
 ) -> Dataset | list[Dataset]:
-    """Build the dataset `out/<recipe's name>`, or resume an interrupted build. A finished dataset is left as it is.
+    """Build a dataset from a recipe, in the folder `out/<recipe's name>`.
+
+    An interrupted build is resumed, and a finished dataset of the same recipe is left as it is.
 
     Args:
-        recipe: A built-in name, a TOML file, or the result of `load_recipe`, which can also change the number of
-            scenes, the seed and the image size. A suite builds each of its datasets, and gives a list of them.
+        recipe: A built-in recipe's name, the path of a TOML file, or the result of `load_recipe`, which can also
+            change the number of scenes, the seed and the image size. For a suite, each of its datasets is built.
         out: The folder that holds the datasets.
-        input: A local copy of the source's files, in place of any that the recipe names. With neither, the official
-            files are downloaded.
-        fetch_images: Download the photographs that `input` lacks from their `coco_url`.
-        storage: The format of the shards, "webdataset" (the default) or "parquet".
-        overwrite: Replace a dataset that is already there.
-        workers: The number of local processes. The default is one for each core.
-        scheduler: The address of a Dask scheduler, to use in place of local processes.
-        key: The answer key to rebuild a private dataset from, or a folder of keys. The default is `out/answer-keys`.
-        new_secret: Start a new private challenge even though an earlier one has a key.
+        **options: Any of the keyword arguments below.
+
+    Keyword Args:
+        input (PathLike): A local copy of the source's files, in place of any that the recipe names. With neither, the
+            official files are downloaded.
+        fetch_images (bool): Whether to download the photographs that `input` lacks, from their `coco_url`.
+        storage (str): The format of the shards, "webdataset" (the default) or "parquet".
+        overwrite (bool): Whether to replace a dataset that is already there.
+        workers (int): The number of local processes. The default is one for each core.
+        scheduler (str): The address of a Dask scheduler, to use in place of local processes.
+        key (PathLike): The answer key to rebuild a private dataset from, or a folder of keys. The default is
+            `out/answer-keys`.
+        new_secret (bool): Whether to start a new private challenge even though an earlier one has a key.
+
+    Returns:
+        The dataset, or a list of datasets for a suite.
+
+    Raises:
+        CompbenchError: The recipe or its input is invalid, or the folder holds something else and `overwrite` is off.
+
+    Example:
+        >>> recipe = compbench.load_recipe("mujoco", scenes=10, size=64)
+        >>> dataset = compbench.generate(recipe, "my-data", workers=1)
+        >>> dataset.name, len(dataset.pairs("train")), len(dataset.pairs("test"))
+        ('mujoco', 54, 27)
     """
     if isinstance(recipe, Recipe):
         return _generate(recipe, Path(out), **options)
     requests = expand_suites([recipe])
-    recipes = [load_recipe(request.recipe) for request in requests]  # A mistake in any of them shows at once.
+    recipes = [load_recipe(request.recipe) for request in requests]  # Check them all before building any.
     datasets = [_generate(each, Path(out), **options) for each in recipes]
     return datasets if requests[0].suite else datasets[0]
 
@@ -112,7 +132,7 @@ def _generate(
                 _build(recipe, given, storage, output, executor, earlier)
     except OSError as error:
         if error.errno in NO_ROOM:
-            raise CompbenchError(f"cannot write {folder}: {error.strerror}. Make room. {GO_ON}") from None
+            raise CompbenchError(f"cannot write {folder}: {error.strerror}. Free some disk space. {GO_ON}") from None
         raise
     return open_dataset(folder, key)
 
@@ -120,6 +140,7 @@ def _generate(
 def _build(
     recipe: Recipe, given: Input, storage: Storage, output: OutputFolder, executor: Executor, key: AnswerKey | None
 ) -> None:
+    """Run the stages: select and edit the scenes, write a draft of the dataset, and move it into place."""
     with executor.start([output.staging_folder], partial(_check_plugins, recipe, recipe.to_dict())) as workers:
         if key:
             logger.info("Rebuilding %s from its answer key.", recipe.name)
@@ -134,22 +155,22 @@ def _build(
 
 
 def _check_plugins(recipe: Recipe, expected: object) -> None:
-    """Check that a cluster's worker reads the recipe as the main process does."""
+    """Check that a cluster's worker has the same plugin code as the main process."""
     try:
         found = recipe.to_dict()
     except CompbenchError as error:
         raise CompbenchError(f"a Dask worker {error}. Install the plugin on every worker.") from None
     if found != expected:
-        raise CompbenchError("a Dask worker has another version of a plugin. Install one version on all.")
+        raise CompbenchError("a Dask worker has another version of a plugin. Install the same version everywhere.")
 
 
 def _describe_difference(
     output: OutputFolder, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None
 ) -> str | None:
-    """Say how the folder's content differs from what was asked for, if it does."""
+    """Describe how the folder's content differs from the requested dataset, or return None if it does not."""
     manifest = output.manifest()
     if manifest is None and (output.folder / MANIFEST_FILE).exists():
-        return f"has a {MANIFEST_FILE} that is damaged, or that a later release wrote"
+        return f"has a {MANIFEST_FILE} that is damaged, or was written by a newer compbench"
     if manifest is None:
         return "is not empty, and is not a finished dataset"
     if changed := changed_keys(recipe, manifest.recipe):

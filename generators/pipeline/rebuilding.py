@@ -1,4 +1,4 @@
-"""Rebuilding a private dataset from its answer key, so that the entries made for it stay valid."""
+"""This module rebuilds a private dataset from its answer key, so that existing submissions stay valid."""
 
 import logging
 import re
@@ -14,17 +14,17 @@ from compbench.generators.writing.output_folder import OutputFolder
 from compbench.generators.writing.staging import StagingArea
 from compbench.utils.errors import CompbenchError
 
-NEW_SECRET_HINT = "To start a new challenge, which no earlier entry will fit, pass --new-secret."
+NEW_SECRET_HINT = "Pass --new-secret to start a new challenge, for which earlier submissions will be invalid."
 
 logger = logging.getLogger(__name__)
 
 
 def find_key(recipe: Recipe, output: OutputFolder, given: Path | None) -> AnswerKey | None:
-    """Find the key that a private dataset must be rebuilt from, or return None if this is a new challenge.
+    """Return the key that a private dataset must be rebuilt from, or None if this is a new challenge.
 
     Args:
         recipe: The recipe that is being generated.
-        output: The dataset's folder, which may be damaged or gone.
+        output: The dataset's folder, which may be damaged or missing.
         given: The user's key file or folder of keys. The default is `answer-keys` beside the dataset.
     """
     if given is not None and given.is_file():
@@ -52,11 +52,14 @@ def find_key(recipe: Recipe, output: OutputFolder, given: Path | None) -> Answer
 
 
 def check_rebuilt(key: AnswerKey, selection: Selection, staging: StagingArea) -> None:
-    """Refuse to make another dataset from a key's secret, or to give a damaged key a new checksum."""
+    """Raise `CompbenchError` unless the selected scenes match a key's fingerprint and labels.
+
+    Otherwise a different dataset could reuse the key's secret, or a damaged key could get a new checksum.
+    """
     if selection.fingerprint != key.fingerprint:
         raise CompbenchError(
             f"this recipe and input do not give the dataset that the answer key of {key.dataset} was made for. "
-            f"To rebuild it, use the same recipe, options and input as then. {NEW_SECRET_HINT}"
+            f"To rebuild it, use the original recipe, options and input. {NEW_SECRET_HINT}"
         )
     # An id is a digest of the scene and the cell, so it shows whether a label is still the right one.
     grid, scenes = staging.recipe.grid, {scene.key: scene for scene in selection.scenes}

@@ -1,4 +1,4 @@
-"""Choosing the scenes that go in: the first usable ones, in the source's order."""
+"""This module selects a dataset's scenes, which are the first usable ones in the source's order."""
 
 import hashlib
 import itertools
@@ -20,11 +20,13 @@ from compbench.utils.files import digest
 from compbench.utils.progress import progress_bar
 
 SCENES_PER_TASK = 8
-MAX_FAILURES_AT_START = 200
+MAX_FAILURES_AT_START = 200  # A procedural source is abandoned if this many fail before any succeeds.
 
 
 @dataclass
 class _Tally:
+    """A running account of the candidates that have been tried."""
+
     scenes: list[SceneRecord] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     versions: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -34,12 +36,13 @@ class _Tally:
     _photographs: Lookalikes = field(default_factory=Lookalikes)
 
     def selection(self, supply: Supply, recipe: Recipe) -> Selection:
+        """Return the scenes that were accepted, with the fingerprint of the dataset that they make."""
         fingerprint = digest(recipe.identity, [(scene.key, scene.digest) for scene in self.scenes])
         record = InputRecord(supply.origin, self._n_tried, self.input_hash.hexdigest())
         return Selection(self.scenes, fingerprint, record, self.left_out, self.versions, supply.datasheet)
 
     def candidates(self, supply: Supply) -> Iterator[Candidate]:
-        """Pass on those that are worth a worker's time, and count the rest."""
+        """Yield the source's candidates, and count those that the source has already rejected."""
         for candidate in supply.candidates:
             if isinstance(candidate, UnusableError):
                 self.left_out[str(candidate)] += 1
@@ -47,10 +50,12 @@ class _Tally:
                 yield candidate
 
     def record_input(self, scene_digest: str) -> None:
+        """Add a candidate to the digest of the input."""
         self._n_tried += 1
         self.input_hash.update(scene_digest.encode())
 
     def add(self, outcome: Outcome) -> None:
+        """Accept a staged scene, or count the reason why it is left out."""
         self.record_input(outcome.digest)
         scene = outcome.result
         if isinstance(scene, str):
@@ -62,7 +67,9 @@ class _Tally:
                 return
             self._photographs.add(scene.perceptual_hash)
         if scene.key in self._keys:
-            raise CompbenchError(f"the source gives two scenes the key {quoted(scene.key)}. Each needs its own.")
+            raise CompbenchError(
+                f"the source gives two scenes the key {quoted(scene.key)}. Every scene needs a unique key."
+            )
         self._keys.add(scene.key)
         self.scenes.append(scene)
         for name, version in outcome.versions.items():
@@ -70,7 +77,10 @@ class _Tally:
 
 
 def select_scenes(supply: Supply, staging: StagingArea, workers: Workers) -> Selection:
-    """Never try more candidates than could still be needed, so that the counts do not depend on timing."""
+    """Load, edit and stage candidates on the workers until there are enough scenes, or no more candidates.
+
+    No more candidates are submitted than could still be needed, so the counts do not depend on timing.
+    """
     recipe, tally = staging.recipe, _Tally()
     candidates = tally.candidates(supply)
     n_wanted = recipe.scenes or math.inf
@@ -96,7 +106,7 @@ def select_scenes(supply: Supply, staging: StagingArea, workers: Workers) -> Sel
 
 
 def input_is_unchanged(supply: Supply, recipe: Recipe, manifest: Manifest) -> bool:
-    """Whether selecting again would try the very same candidates."""
+    """Return whether selecting again would try exactly the candidates that the manifest records."""
     tally = _Tally()
     was_exhausted = sum(manifest.scenes.values()) != recipe.scenes
     for candidate in itertools.islice(tally.candidates(supply), manifest.input.candidates + was_exhausted):

@@ -1,1 +1,1 @@
-"""Recipes, which define datasets."""
+"""The recipes stage reads and checks the TOML files that define datasets."""

@@ -1,4 +1,4 @@
-"""Reading recipes from TOML: the built-in ones, and users' own."""
+"""This module reads recipes from TOML, both the built-in ones and the user's own."""
 
 import re
 import tomllib
@@ -19,13 +19,37 @@ _FREE_TEXT_KEYS = {"description", "input", "license", "plugins"}
 
 
 def built_in_recipes() -> dict[str, str]:
-    """Each one's description, by its name."""
+    """List the built-in recipes.
+
+    Returns:
+        The description of each recipe, by its name.
+
+    Example:
+        >>> compbench.built_in_recipes()["shapes3d"]
+        'Images from 3D Shapes, edited on the pixels.'
+    """
     names = sorted(path.stem for path in BUILT_IN.glob("*.toml"))
     return {name: tomllib.loads(recipe_text(name))["description"] for name in names}
 
 
 def recipe_text(name: str) -> str:
-    """A built-in recipe as TOML. It sets no name, so a copy takes its own file's."""
+    """Return a built-in recipe as TOML, as a starting point for your own.
+
+    Args:
+        name: The recipe's name.
+
+    Returns:
+        The text of the recipe. It sets no `name`, so a copy is named after its file.
+
+    Raises:
+        CompbenchError: There is no built-in recipe of that name.
+
+    Example:
+        >>> print(compbench.recipe_text("shapes3d"))
+        description = "Images from 3D Shapes, edited on the pixels."
+        supports = ["floor", "wall", "object"]
+        ...
+    """
     if (path := _built_in(name)) is None:
         raise CompbenchError(unknown_name("recipe", name, built_in_recipes()))
     return path.read_text("utf-8")
@@ -40,7 +64,28 @@ def load_recipe(
     licenses: str | None = None,
     private_test: bool | None = None,
 ) -> Recipe:
-    """Read a built-in recipe by name, or a TOML file. Arguments that are given replace the recipe's own."""
+    """Read and check a recipe. Each keyword argument that is given replaces the recipe's own value.
+
+    Args:
+        recipe: A built-in recipe's name, or the path of a TOML file.
+        scenes: The number of scenes.
+        seed: The seed of all random choices.
+        size: The side of the images, in pixels.
+        licenses: Which photographs to use: "derivatives" for those whose licence allows edits, or "all". Sources that
+            have no `licenses` setting ignore it.
+        private_test: Whether to hide the test labels, in order to host a challenge.
+
+    Returns:
+        The recipe, which can be passed to `generate`.
+
+    Raises:
+        CompbenchError: The recipe cannot be read, or is invalid.
+
+    Example:
+        >>> recipe = compbench.load_recipe("mujoco", scenes=100)
+        >>> recipe.supports, recipe.operations, recipe.scenes
+        (('floor', 'wall', 'object'), ('hue', 'invert', 'pattern'), 100)
+    """
     path = _built_in(str(recipe)) or Path(recipe)
     if not (path.is_file() or path.suffix):
         raise CompbenchError(f"{unknown_name('recipe', str(recipe), built_in_recipes())}, or the path of a TOML file.")
@@ -74,7 +119,7 @@ def _built_in(name: str) -> Path | None:
 
 
 def _lowercased(value: Any) -> Any:
-    """Keys and names mean the same in any letter case. Free text and a plugin's settings stay as they are."""
+    """Convert keys and names to lower case, but leave free text and a plugin's settings as they are."""
     if isinstance(value, dict):
         table = {}
         for key, inner in value.items():

@@ -1,4 +1,4 @@
-"""Scene sources. Each is imported only when a recipe names it."""
+"""The sources stage supplies scenes. Each source is imported only when a recipe names it."""
 
 from pkgutil import resolve_name
 
@@ -17,7 +17,7 @@ SOURCES = {
 
 
 def source_type(kind: str) -> type[Source]:
-    """A built-in kind, or the user's own as `module:attribute`."""
+    """Return the class of a source, given a built-in kind or a plugin's `module:attribute`."""
     if is_import_path(kind):
         return import_subclass(kind, Source)
     if kind not in SOURCES:

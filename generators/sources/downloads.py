@@ -1,4 +1,4 @@
-"""The sources' official files, downloaded once into the cache."""
+"""This module downloads the sources' official files into the cache, once."""
 
 import time
 from collections.abc import Callable
@@ -30,6 +30,8 @@ _ERROR_OF_STATUS: dict[int, type[CompbenchError]] = {
 
 
 class OfficialFile(NamedTuple):
+    """The address and the published checksum of an official file."""
+
     url: str
     sha256: str
 
@@ -55,11 +57,15 @@ OFFICIAL_FILES = {
 
 
 def downloads_folder() -> Path:
+    """Return the folder of the cache that holds downloads."""
     return cache_folder() / "downloads"
 
 
 def fetch_official(names: list[str], how_to_pass: str) -> list[Path]:
-    """`how_to_pass` ends the advice for a machine with no network."""
+    """Return the paths of some official files, downloading those that are not in the cache.
+
+    If a download fails, the error tells the user to fetch the files and then `how_to_pass`.
+    """
     paths = [downloads_folder() / name for name in names]
     downloads_folder().mkdir(parents=True, exist_ok=True)
     for path in paths:
@@ -76,13 +82,13 @@ def fetch_official(names: list[str], how_to_pass: str) -> list[Path]:
 def download(
     url: str, path: Path, sha256: str | None = None, is_valid: Callable[[Path], bool] = lambda _: True
 ) -> None:
-    """Download a file, and try again after a failure that may pass. The file appears only once it is whole and right.
+    """Download a file, retrying after temporary failures. The file appears only once it is complete and valid.
 
     Args:
-        url: Where the file is.
-        path: Where it goes.
+        url: The file's address.
+        path: Where to save it.
         sha256: Its published checksum, if it has one.
-        is_valid: Tells a file without a checksum from the error page that a proxy may send with status 200.
+        is_valid: A test that tells the real file from an error page, which a proxy may send with status 200.
 
     Raises:
         NotFoundError: The server says that it has no such file.

@@ -1,4 +1,4 @@
-"""The interface between a source and the rest of generation."""
+"""This module defines the interface between a source and the rest of generation."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class UnusableError(Exception):
-    """A scene is left out. The message is the reason that it is counted under."""
+    """An error that leaves one scene out of a dataset, without stopping generation.
+
+    Raise it in a candidate's `load`. Its message is the reason under which the manifest and the card count the scene.
+    """
 
 
 class Edit(NamedTuple):
@@ -31,23 +34,23 @@ class Edit(NamedTuple):
 
     @property
     def rearrangement(self) -> Rearrangement | None:
-        """The operation, if it changes geometry."""
+        """The operation if it changes geometry, and otherwise None."""
         return self.operation if isinstance(self.operation, Rearrangement) else None
 
 
 class Frame(NamedTuple):
-    """An image, and its regions: 0 for none, and k + 1 for the k-th name of `Recipe.regions`."""
+    """An image with its regions, which are k + 1 where `Recipe.regions[k]` is and 0 elsewhere."""
 
     image: Image
     regions: Regions
 
 
 Shift = Any
-"""A change of viewpoint and lighting: an instance of the source's `shift_type`."""
+"""A change of viewpoint and lighting, which is an instance of the source's `shift_type`."""
 
 
 class Renderer(Protocol):
-    """Renders a scene again. Only sources that have a renderer provide one."""
+    """An object that can render a scene again after edits. Only rendered sources provide one."""
 
     def render(self, edits: Sequence[Edit], shift: Shift | None) -> Frame:
         """Render the scene after material and geometry edits, from its own viewpoint or from a shifted one."""
@@ -60,7 +63,7 @@ class Renderer(Protocol):
 
 
 class Geometry(Protocol):
-    """Where a scene's objects are, computed from its description and not from rendered pixels."""
+    """The positions of a scene's objects, computed from its description and not from rendered pixels."""
 
     @property
     def objects(self) -> Sequence[str]:
@@ -71,116 +74,173 @@ class Geometry(Protocol):
         """Whether each object fills its outline, and is not hidden by another in the source image."""
 
     def allows(self, edits: Sequence[Edit], shift: Shift | None = None) -> bool:
-        """Whether the objects are in view and clear of each other after all these edits together."""
+        """Return whether the objects are in view and clear of each other after all these edits together."""
 
     def outline(
         self, name: str, change: Rearrangement | None = None, shift: Shift | None = None, *, shadow: bool = False
     ) -> Outline:
-        """A convex polygon that contains the object after `change`. With `shadow`, it contains its shadow too."""
+        """Return a convex polygon that contains an object after `change`, and with `shadow` its shadow too."""
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A source image with its regions: 0 for none, and k + 1 for the k-th name of `Recipe.regions`."""
+    """A source image with its regions, from which one pair is made for each cell.
+
+    Attributes:
+        image: The RGB `uint8` image, of shape (size, size, 3).
+        regions: A `uint8` array of shape (size, size), which is k + 1 where `Recipe.regions[k]` is and 0 elsewhere.
+        group: A name that related scenes share. The scenes of one group always go into the same split.
+        license: The image's licence.
+        details: Further metadata, which is recorded with each of the scene's pairs.
+        renderer: What renders the scene again, for material edits, geometry edits and rendered viewpoint shifts.
+        geometry: The positions of the scene's objects, for operations such as `move`.
+        is_photograph: Whether to compare the image with others by perceptual hash, in order to drop duplicates.
+        versions: The versions of anything besides the installed libraries that made the pixels, such as a GL driver.
+        own_operations: The parameters of each of `Source.own_operations`, by region and then by the operation's name.
+    """
 
     image: Image
     regions: Regions
     group: str
-    """Scenes of one group always land in one split."""
     license: str
     details: dict[str, Any] = field(default_factory=dict)
-    """Recorded with each of the scene's pairs."""
     renderer: Renderer | None = None
     geometry: Geometry | None = None
     is_photograph: bool = False
-    """Photographs are compared by their looks, to find the same one saved twice."""
     versions: dict[str, str] = field(default_factory=dict)
-    """What drew the pixels, where that is more than the installed libraries."""
     own_operations: Mapping[str, Mapping[str, Operation]] = field(default_factory=dict)
-    """The parameters of each of `Source.own_operations`, by region and then by the operation's name."""
 
 
 class Candidate(Protocol):
-    """A scene that is not loaded yet. It is small, and is pickled to a worker."""
+    """A scene that is not loaded yet. It should be small, because it is pickled and sent to a worker."""
 
     @property
     def key(self) -> str:
-        """The scene's identity within its source."""
+        """The scene's name, which is unique within its source."""
 
     def digest(self) -> str:
-        """Covers all the input that the scene is made from, and is the same on every machine."""
+        """Return a string that identifies all the scene's input, and is the same on every machine."""
 
     def load(self) -> Scene:
-        """Raises `UnusableError` if the scene has to be left out."""
+        """Load or render the scene, or raise `UnusableError` if it must be left out."""
 
 
 class Input(NamedTuple):
-    """Where the user's copy of the source's files is, if they have one."""
+    """The user's local copy of a source's files.
+
+    Attributes:
+        path: The file or folder that the recipe's `input` or `--input` names, or None if there is none.
+        fetch_images: Whether photographs that are missing there may be downloaded.
+    """
 
     path: Path | None = None
     fetch_images: bool = False
 
 
 class Supply(NamedTuple):
+    """The candidate scenes that `Source.open` returns.
+
+    Attributes:
+        origin: A phrase for the card that says where the scenes come from. It must not contain a local path.
+        candidates: The scenes, in an order that depends only on the seed and on the scenes themselves. Each is a
+            picklable object with a unique `key`, a `digest()` that identifies all its input, and a `load()` that
+            returns a `Scene`. An `UnusableError` in its place counts as a scene that is left out.
+        datasheet: The name of the built-in text that describes such scenes in the card. "own" is for plugins.
+        is_procedural: Whether the scenes are generated at random. Such scenes are all alike, so generation gives up
+            if the first few hundred are all unusable.
+    """
+
     origin: str
-    """What the scenes come from, in words and without any local path."""
     candidates: Iterator[Candidate | UnusableError]
-    """In an order that depends only on the seed and on the scenes' identities."""
     datasheet: str = "own"
-    """Which file of `data_cards` describes such scenes."""
     is_procedural: bool = False
-    """Scenes that are drawn at random are all alike, so if the first few hundred fail, the rest are not tried."""
 
 
 class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The `[source]` table of a recipe, and the code that turns it into scenes."""
+    """The base class of a source of scenes.
+
+    Subclass it to use your own scenes, and give `module:attribute` as the `kind` in a recipe's `[source]` table. The
+    subclass's fields are the other keys of that table. Only `supports` and `open` must be defined.
+
+    Attributes:
+        version: A number that is part of the fingerprint. Raise it whenever the same recipe would give other scenes.
+        libraries: The names of the installed packages whose versions the manifest records.
+        has_objects: Whether its scenes have a `geometry`, which operations such as `move` need.
+        shift_type: The class of the viewpoint shifts that its scenes' renderer can render. If it is None, a shift
+            crops and rotates the image and changes its exposure and white balance.
+        own_operations: The operations whose parameters each scene fixes, with a summary of each for the card. The
+            source must ensure that any two of them can be applied together. `strength` does not apply to them.
+        min_region_share: The smallest fraction of the image that a region may cover.
+        filter_by_pixels: Whether to leave out scenes whose pixels show too small a region or too faint an edit. A
+            source whose parameters guarantee visibility turns this off, so that its scenes do not depend on the GL
+            driver. `verify` checks the pixels either way.
+    """
 
     version: ClassVar[int] = 1
-    """Part of the fingerprint: raise it whenever the same recipe would give other scenes."""
 
     libraries: ClassVar[tuple[str, ...]] = ()
-    """The distributions whose versions the manifest records."""
 
     has_objects: ClassVar[bool] = False
-    """Whether its scenes have a `Geometry`, which operations such as `move` need."""
 
     shift_type: ClassVar[type[msgspec.Struct] | None] = None
-    """The viewpoint shifts that its stage renders. With none, the image itself is cropped, turned and exposed anew."""
 
     own_operations: ClassVar[Mapping[str, str]] = {}
-    """The operations whose parameters each scene fixes, with a summary of each for the card.
-
-    The source vouches that any two of them can be done together. `strength` does not apply to them.
-    """
 
     min_region_share: ClassVar[float] = MIN_REGION_SHARE
-    """The least share of the image that a region covers."""
 
     filter_by_pixels: ClassVar[bool] = True
-    """Whether generation leaves out scenes whose pixels show too small a region or too faint an edit.
-
-    A source whose parameters guarantee visibility turns this off, so that its scenes do not depend on the GL driver.
-    `verify` checks the pixels either way.
-    """
 
     @classmethod
     def geometry(cls, layout: bytes, size: int) -> Geometry:
-        """Rebuild a scene's geometry from the JSON of its `layout` detail, for images of `size` pixels a side."""
+        """Rebuild a scene's geometry from its metadata, for `verify`. Only built-in sources with objects need this.
+
+        Args:
+            layout: The `layout` entry of the scene's details, as JSON.
+            size: The side of the images, in pixels.
+
+        Returns:
+            The positions of the scene's objects.
+        """
         raise NotImplementedError
 
     def material_obstacle(self, operation: type[Operation], recipe: "Recipe") -> str | None:
-        """Why the operation cannot be done to a material, if it cannot."""
+        """Say why an operation cannot be applied to this source's materials.
+
+        Args:
+            operation: The operation's class.
+            recipe: The recipe that asks for it.
+
+        Returns:
+            The reason, as a phrase for an error message, or None if the operation can be applied.
+        """
         return "this source has no materials"
 
     def supports(self) -> tuple[str, ...]:
-        """The regions that a recipe may list."""
+        """List the regions that can be supports.
+
+        Returns:
+            The names that a recipe may list in `supports`.
+        """
         raise NotImplementedError
 
     def distractors(self) -> tuple[str, ...]:
-        """Further regions, which only distractor edits may change. A scene need not have them all."""
+        """List further regions, which only distractor edits may change.
+
+        Returns:
+            Their names. A scene need not have them all.
+        """
         return ()
 
     def open(self, recipe: "Recipe", given: Input) -> Supply:
+        """Find the source's scenes, without loading them.
+
+        Args:
+            recipe: The recipe that is being generated.
+            given: The user's copy of the source's files.
+
+        Returns:
+            The candidate scenes.
+        """
         raise NotImplementedError
 
 

@@ -1,4 +1,4 @@
-"""The dataset card: the header that `load_dataset` reads, and the datasheet below it."""
+"""This module writes the dataset card, which has a YAML header for `load_dataset` and a datasheet for people."""
 
 import tomllib
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _TEXTS = files("compbench.data_cards")
 
 
 class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What is true of every dataset of one kind of scene. It is written in `data_cards/<name>.toml`."""
+    """The text that describes every dataset of one kind of scene, from `data_cards/<name>.toml`."""
 
     method: str
     license_id: str
@@ -36,20 +36,23 @@ class Datasheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_datasheet(name: str) -> Datasheet:
+    """Read the datasheet `data_cards/<name>.toml`."""
     return msgspec.convert(_datasheet_fields(name), Datasheet)
 
 
 def _datasheet_fields(name: str) -> dict[str, Any]:
-    """A datasheet may be `like` another, and give only what differs."""
+    """Read a datasheet's fields, including those that it inherits from the datasheet named by `like`."""
     fields = tomllib.loads((_TEXTS / f"{name}.toml").read_text("utf-8"))
     return _datasheet_fields(fields.pop("like")) | fields if "like" in fields else fields
 
 
 def load_common_texts() -> dict[str, Any]:
+    """Read the text that all dataset cards share."""
     return tomllib.loads((_TEXTS / "common.toml").read_text("utf-8"))
 
 
 def render_card(manifest: Manifest, datasheet_name: str, recipe: Recipe, preview_credits: Sequence[str]) -> str:
+    """Return the text of a dataset's `README.md`."""
     datasheet = load_datasheet(datasheet_name)
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
@@ -110,7 +113,7 @@ def _features(manifest: Manifest) -> list[dict[str, Any]]:
         **dict.fromkeys(image_members(manifest.members), "image"),
         "support.cls": labels(manifest.supports),
         "operation.cls": labels(manifest.operations),
-        # Left as text: its keys vary between pairs, and torch cannot collate dictionaries like that.
+        # This stays text, because its keys vary between pairs, and torch cannot collate dictionaries like that.
         "json": {"json": {"decode": False}},
         "__key__": "string",
         "__url__": "string",

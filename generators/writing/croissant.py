@@ -1,4 +1,4 @@
-"""`croissant.json`: the datasheet in MLCommons' Croissant format, with its responsible-AI fields."""
+"""This module describes a dataset in MLCommons' Croissant format, including the responsible-AI fields."""
 
 from typing import Any
 
@@ -33,7 +33,10 @@ _IMAGE = "sc:ImageObject"
 
 
 def croissant_metadata(manifest: Manifest, datasheet_name: str) -> Json:
-    """It has no date, so that the same recipe gives the same bytes."""
+    """Return the content of a dataset's `croissant.json`.
+
+    It has no date, so that the same recipe always gives the same bytes.
+    """
     datasheet, common = load_datasheet(datasheet_name), load_common_texts()
     files = [_file(shard.path, _MEDIA_TYPES[manifest.storage], shard.sha256) for shard in manifest.shards]
     file_sets, record_sets = (
@@ -59,7 +62,7 @@ def croissant_metadata(manifest: Manifest, datasheet_name: str) -> Json:
         "rai:personalSensitiveInformation": datasheet.personal_information,
         "rai:dataUseCases": common["use_cases"],
         "rai:dataSocialImpact": common["social_impact"],
-        "rai:hasSyntheticData": True,  # Even a photograph's edits are.
+        "rai:hasSyntheticData": True,  # The edits are synthetic even when the scenes are photographs.
         "prov:wasDerivedFrom": [{"@id": url} for url in datasheet.derived_from],
         "prov:wasGeneratedBy": {
             "@type": "prov:Activity",
@@ -103,7 +106,7 @@ def _column_types(manifest: Manifest) -> dict[str, str]:
 
 
 def _describe_tars(manifest: Manifest) -> tuple[list[Json], list[Json]]:
-    """A record set for each column, all keyed by the pair's id."""
+    """Return a file set and a record set for each column of the tar shards, keyed by the pair's id."""
     within = {"containedIn": [{"@id": shard.path} for shard in manifest.shards]}
     file_sets, record_sets = [], []
     for column, data_type in _column_types(manifest).items():
@@ -118,6 +121,7 @@ def _describe_tars(manifest: Manifest) -> tuple[list[Json], list[Json]]:
 
 
 def _describe_parquet(manifest: Manifest) -> tuple[list[Json], list[Json]]:
+    """Return one file set and one record set for all the Parquet shards."""
     shards = {"fileSet": {"@id": "shards"}}
     fields = {"id": ("sc:Text", shards | {"extract": {"column": "__key__"}})}
     for column, data_type in _column_types(manifest).items():

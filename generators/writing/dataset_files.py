@@ -1,4 +1,4 @@
-"""Putting a dataset's folder together from the staged scenes."""
+"""This module writes all the files of a dataset from its staged scenes."""
 
 import io
 import platform
@@ -68,7 +68,10 @@ def write_dataset(
     workers: Workers,
     earlier_key: AnswerKey | None,
 ) -> None:
-    """Write the whole dataset into the draft folder. A private one that is rebuilt keeps its `earlier_key`."""
+    """Write the whole dataset into the output's draft folder.
+
+    A private dataset also gets an answer key, outside that folder. One that is being rebuilt keeps `earlier_key`.
+    """
     recipe, folder = staging.recipe, output.draft
     splits = assign_splits(selection.scenes)
     if not all(splits.values()):
@@ -118,7 +121,7 @@ def write_dataset(
         answer_key_sha256=key_sha256,
         folds=fold_cells if has_own_folds else None,
     )
-    # These two describe the rest, and so are made from a manifest that does not list them yet.
+    # These two files describe the others, so they are made from a manifest that does not list them yet.
     descriptions = {
         "README.md": render_card(manifest, selection.datasheet, recipe, preview.credits).encode(),
         "croissant.json": pretty_json(croissant_metadata(manifest, selection.datasheet)),
@@ -131,6 +134,7 @@ def write_dataset(
 
 
 def _lowest_format(recipe: Recipe) -> int:
+    """Return the oldest format that can store the recipe's dataset, so that older releases can open it."""
     if recipe.columns != BASIC_MEMBERS:
         return FORMAT
     return FOLDS_FORMAT if recipe.held_out != 1 or recipe.random_split else PLAIN_FORMAT
@@ -143,7 +147,10 @@ def _test_labels(index: Index, splits: dict[Split, list[SceneRecord]], recipe: R
 
 
 def _index_bytes(index: Index, split: Split) -> bytes:
-    """Sorting by id mixes the cells, which outside `test` have a shard each."""
+    """Serialise the index of a split.
+
+    Outside the test split each cell has its own shards, so the rows are sorted by id to shuffle the cells.
+    """
     np.save(buffer := io.BytesIO(), index if split == "test" else index[np.argsort(index["id"])])
     return buffer.getvalue()
 
@@ -167,9 +174,9 @@ def _too_few_scenes(selection: Selection, recipe: Recipe) -> CompbenchError:
     n_groups = len({scene.group for scene in selection.scenes})
     message = (
         f"{recipe.name}: too few scenes to fill train, validation and test. "
-        f"It takes {len(SPLITS)} unrelated ones, and there are {n_groups}."
+        f"At least {len(SPLITS)} unrelated scenes are needed, and there are {n_groups}."
     )
     if len(selection.scenes) == recipe.scenes:
         return CompbenchError(f"{message} Ask for more with --scenes.")
-    reasons = "; ".join(f"{count:,} as {reason}" for reason, count in _by_frequency(selection.left_out).items())
-    return CompbenchError(f"{message} Left out: {reasons or 'none, as the input has no more images'}.")
+    reasons = "; ".join(f"{count:,} because {reason}" for reason, count in _by_frequency(selection.left_out).items())
+    return CompbenchError(f"{message} Left out: {reasons or 'none; the input has no more images'}.")

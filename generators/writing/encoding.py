@@ -1,4 +1,4 @@
-"""Encoding a scene and its pairs as the columns that shards store."""
+"""This module encodes a scene and its pairs as the PNG and JSON columns that shards store."""
 
 from typing import Any
 
@@ -13,12 +13,12 @@ from compbench.generators.sources.interface import Edit, Scene
 
 
 def encode_source(scene: Scene, recipe: Recipe) -> tuple[memoryview, memoryview]:
-    """The source image and its regions, which all the scene's pairs share."""
+    """Encode the source image and its regions, which all the scene's pairs share."""
     return memoryview(encode_png(scene.image)), memoryview(encode_png(_supports_only(scene.regions, recipe)))
 
 
 def encode_pair(pair: EditedPair, scene: Scene, key: str, recipe: Recipe) -> dict[str, memoryview]:
-    """The columns that differ between a scene's pairs, apart from the labels."""
+    """Encode the columns that differ between a scene's pairs, apart from the labels."""
     columns = {
         "edited.png": encode_png(pair.frame.image),
         "json": msgspec.json.encode(_metadata(pair, scene, key)),
@@ -34,6 +34,7 @@ def encode_pair(pair: EditedPair, scene: Scene, key: str, recipe: Recipe) -> dic
 
 
 def _supports_only(regions: Regions, recipe: Recipe) -> Regions:
+    """Return the regions with the distractors set to 0."""
     return as_uint8(cv2.threshold(regions, len(recipe.supports), 0, cv2.THRESH_TOZERO_INV)[1])
 
 
@@ -47,7 +48,7 @@ def _metadata(pair: EditedPair, scene: Scene, key: str) -> dict[str, Any]:
         fields["distractor"] = {"region": distractor.region, **_describe(name, distractor)}
     if pair.changes.shift:
         fields["shift"] = pair.changes.shift
-    return fields | scene.details | fields  # No detail of a scene may replace a label.
+    return fields | scene.details | fields  # The labels come first, and no detail can replace one.
 
 
 def _describe(cell: str, edit: Edit) -> dict[str, Any]:

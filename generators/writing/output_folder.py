@@ -1,4 +1,4 @@
-"""The folder that a dataset goes to. It changes only when the new data is whole."""
+"""This module manages a dataset's folder, which changes only once the new dataset is complete."""
 
 import filecmp
 import itertools
@@ -26,9 +26,18 @@ logger = logging.getLogger(__name__)
 
 
 class OutputFolder:
+    """A dataset's folder, and the hidden work folder beside it where a new version is prepared.
+
+    Attributes:
+        folder: The dataset's final place.
+        staging_folder: Where finished scenes are kept until the shards are written.
+        secret: The file that holds a private test's seed, so that an interrupted run can resume.
+        draft: Where the new dataset is written before it is moved into place.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        # Beside the folder, so that a rename moves the data into place.
+        # The work folder is beside the dataset, so that a rename can move the draft into place.
         self._work = self.folder.with_name(f".{self.folder.name}.unfinished")
         self.staging_folder = self._work / "scenes"
         self.secret = self._work / "secret"
@@ -37,6 +46,7 @@ class OutputFolder:
 
     @property
     def is_occupied(self) -> bool:
+        """Whether the folder exists and is not empty."""
         return self.folder.exists() and any(self.folder.iterdir())
 
     def manifest(self) -> Manifest | None:
@@ -47,7 +57,7 @@ class OutputFolder:
             return None
 
     def is_intact(self) -> bool:
-        """Check that the folder has every file of its manifest, and that only the editable ones have changed."""
+        """Return whether the folder has every file of its manifest, and only the editable ones have changed."""
         manifest = self.manifest()
         return manifest is not None and all(
             (self.folder / name).is_file() if name in EDITABLE_FILES else has_checksum(self.folder / name, sha256)
@@ -56,7 +66,7 @@ class OutputFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other runs out, and tidy up after one that was killed while it published."""
+        """Keep other runs out, and clean up after any run that was killed during `commit`."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock"), timeout=0)
         try:
@@ -73,7 +83,7 @@ class OutputFolder:
             lock.release()
 
     def commit(self) -> None:
-        """Swap the draft in. The user's own files in the folder, and their edits to the card, go along with it."""
+        """Move the draft into place, keeping the user's own files and any edits to the card."""
         remove_temporaries(self.draft)  # A killed cluster worker leaves its half-written shard behind.
         if self.is_occupied:
             self._copy_users_files()
@@ -82,6 +92,7 @@ class OutputFolder:
         self.discard_work()
 
     def discard_work(self) -> None:
+        """Delete the work folder."""
         # Deleting a gigabyte of scenes in one thread would take a tenth of the time that it took to make them.
         with ThreadPoolExecutor() as threads:
             list(threads.map(shutil.rmtree, self.staging_folder.glob("*/")))
@@ -103,7 +114,9 @@ class OutputFolder:
             if path.is_dir() and not path.is_symlink():
                 copy.mkdir(parents=True, exist_ok=True)
             elif copy.exists():
-                raise CompbenchError(f"{path} is in the way, and compbench did not write it. Move it, and run again.")
+                raise CompbenchError(
+                    f"{path} would be overwritten, but compbench did not write it. Move it, and run again."
+                )
             else:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(path, copy, follow_symlinks=False)
@@ -117,19 +130,22 @@ class OutputFolder:
         # The manifest is damaged, or this is no dataset at all. Only a dataset has shards with these names.
         paths = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*"))
         shards = list(filter(_SHARD_PATH.fullmatch, paths))
-        # The labels of a public test must go even if the draft, being private, has none.
+        # A public test's labels must be removed even if the draft is private, and so lists none.
         others = [MANIFEST_FILE, LABELS_FILE, GROUPS_FILE, *read_manifest(self.draft).files]
         return dict.fromkeys(shards + others, "") if shards else {}
 
     def _keep_if_edited(self, path: Path, sha256: str) -> None:
-        """The new card has to describe the new files, so an edited one is kept under another name."""
+        """Copy a description file into the draft under another name, if the user has edited it.
+
+        It cannot keep its name, because the new card must describe the new files.
+        """
         if not path.is_file() or has_checksum(path, sha256) or filecmp.cmp(path, self.draft / path.name, shallow=False):
             return
         numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         names = (f"{path.stem}.edited{number}{path.suffix}" for number in numbers)
         copy = next(self.draft / name for name in names if not (self.draft / name).exists())
         shutil.copy2(path, copy)
-        logger.warning("%s had been edited, and is kept as %s. Copy only your own text from it.", path, copy.name)
+        logger.warning("%s had been edited, so it is kept as %s. Copy your edits into the new file.", path, copy.name)
 
 
 def _remove(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""`preview.png`: a labelled contact sheet of the grid."""
+"""This module renders `preview.png`, which shows an example of every cell of the grid."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -36,9 +36,11 @@ TEXT_COLOUR, SUPPORT_COLOUR, DISTRACTOR_COLOUR = "#1b1f24", "#00e5ff", "#ff9100"
 
 
 class Preview(NamedTuple):
+    """The preview image, with the credits of the photographs in it."""
+
     png: bytes
     credits: list[str]
-    """A line for each photograph that it shows."""
+    """One line for each photograph that is shown."""
 
 
 class _Tile(NamedTuple):
@@ -62,7 +64,7 @@ class _Row(NamedTuple):
 
 
 def render_preview(staging: StagingArea, scenes: Sequence[SceneRecord]) -> Preview:
-    """Draw a row for each support, each on a scene of its own: the source, the region, and every edit."""
+    """Render one row for each support, with a scene's source image, the support's region, and every edit."""
     grid = staging.recipe.grid
     rows = [_row(staging.read(scenes[n % len(scenes)]), n, staging.recipe) for n in range(len(grid.supports))]
     font, small_font = map(PIL.ImageFont.load_default, (FONT_PX, SMALL_FONT_PX))

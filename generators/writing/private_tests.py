@@ -1,4 +1,4 @@
-"""Private tests: a secret seed, one pair for each test scene, and nothing that gives its label away."""
+"""A private test has a secret seed and one pair for each test scene, stored without its labels."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -23,24 +23,31 @@ _HIDDEN_LABEL = b"%d" % HIDDEN
 
 
 def write_secret(path: Path, content: bytes) -> None:
+    """Write a file that only its owner can read."""
     with replacing(path) as temporary:
         temporary.touch(mode=0o600)
         temporary.write_bytes(content)
 
 
 def secret_seed(path: Path) -> int:
-    """Drawn once and kept at `path`, so that an interrupted run goes on with the same one."""
+    """Return the secret seed stored at `path`, drawing it first if there is none.
+
+    The seed is stored so that an interrupted run resumes with the same one.
+    """
     if not path.exists():
         write_secret(path, b"%d" % secrets.randbits(64))
     return int(path.read_bytes())
 
 
 def draw_secret_cells(scenes: Sequence[SceneRecord], recipe: Recipe) -> list[tuple[int]]:
-    """Each cell occurs at least once. Beyond that they are drawn freely, so that no n_cells gives any away."""
+    """Choose the one cell that each test scene contributes.
+
+    Every cell occurs at least once. The rest are drawn independently, so counting cannot reveal a label.
+    """
     n_cells = len(recipe.grid.cells)
     if len(scenes) < n_cells:
         raise CompbenchError(
-            f"{recipe.name}: a private test needs a scene for each of its {n_cells} cells, and has {len(scenes)}. "
+            f"{recipe.name}: a private test needs a scene for each of its {n_cells} cells, but has {len(scenes)}. "
             "Ask for more with --scenes."
         )
     keys = sorted((scene.key for scene in scenes), key=lambda key: digest(recipe.seed, "turn", key))
@@ -52,7 +59,10 @@ def draw_secret_cells(scenes: Sequence[SceneRecord], recipe: Recipe) -> list[tup
 
 
 def without_labels(columns: Mapping[str, bytes | memoryview], size: int) -> dict[str, bytes | memoryview]:
-    """Blank the labels and the masks. They are not left out, as loaders cannot make batches of missing values."""
+    """Return a pair's columns with blank labels and masks, and with only the licence and credit in its `json`.
+
+    The columns are blanked and not removed, because data loaders cannot batch missing values.
+    """
     metadata = msgspec.json.decode(columns["json"], type=dict[str, Any])
     credit = msgspec.json.encode({name: value for name, value in metadata.items() if name in PUBLIC_FIELDS})
     blanks = {name: _HIDDEN_LABEL if name in LABEL_MEMBERS else _blank_mask(size) for name in columns}
@@ -60,7 +70,7 @@ def without_labels(columns: Mapping[str, bytes | memoryview], size: int) -> dict
 
 
 def find_leaks(columns: Mapping[str, bytes]) -> set[str]:
-    """The columns and the fields of `json` that a pair in a private test has, and must not have."""
+    """Return the columns and `json` fields that a pair of a private test has, but must not have."""
     fields = msgspec.json.decode(columns.get("json", b""), type=dict[str, Any]).keys() - PUBLIC_FIELDS
     others = columns.keys() - {*PUBLIC_IMAGES, "json"}
     return fields | {name for name in others if not _is_blank(name, columns[name])}

@@ -1,4 +1,4 @@
-"""Writing samples to a tar or a Parquet file, and reading either from start to end."""
+"""This module writes and reads shards in the two storage formats, tar and Parquet."""
 
 import itertools
 import tarfile
@@ -17,11 +17,14 @@ Sample = tuple[str, Mapping[str, bytes | memoryview]]
 """A pair's id, and its columns by name. A label is a number in ASCII."""
 
 Spans = list[tuple[int, int]]
-"""The offset and length of each indexed member in a tar."""
+"""The offset and length in a tar of each of a pair's indexed columns."""
 
 
 def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) -> list[Spans]:
-    """Write the same bytes as `TarFile.addfile` would. That is slow: it took a sixth of the time of `generate coco`."""
+    """Write samples to a WebDataset tar, and return the spans of each sample's `indexed` columns.
+
+    The bytes are those that `TarFile.addfile` would write. That method took a sixth of the time of `generate coco`.
+    """
     spans, offset = [], 0
     with path.open("wb") as file:
         for pair_id, columns in samples:
@@ -40,15 +43,18 @@ def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) 
 
 
 def _tar_header(name: str, size: int) -> bytes:
-    """Fill a name, a size and the checksum into a USTAR header. It has no time or owner, so every run is the same."""
+    """Return the USTAR header of a file.
+
+    It has no time or owner, so every run writes the same bytes.
+    """
     start = name.encode().ljust(100, b"\0") + _BLANK_HEADER[100:124] + b"%011o\0" % size + _BLANK_HEADER[136:148]
     return start + b"%06o\0 " % (sum(start) + _CHECKSUM_OF_REST) + _BLANK_HEADER[156:]
 
 
 def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], grid: Grid, url: str) -> None:
-    """The columns are those that `load_dataset` makes of a tar.
+    """Write samples to a Parquet file, with the columns that `load_dataset` gives for a tar.
 
-    The schema has Hugging Face's features too, so a shard that is loaded without its card still gives images.
+    The schema includes Hugging Face's features, so a shard that is loaded without its card still gives images.
     """
     import pyarrow
     import pyarrow.parquet
@@ -81,7 +87,7 @@ def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Membe
 
 
 def read_samples(path: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
-    """Read a shard as other programs do, with no help from the index."""
+    """Yield the id and the columns of each pair in a shard, reading it without the index as other programs do."""
     return _read_tar(path) if path.suffix == ".tar" else _read_parquet(path)
 
 

@@ -1,4 +1,4 @@
-"""Planning the shards, and writing one from the staging."""
+"""This module divides a dataset's pairs among shards, and writes each shard from the staged scenes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,17 +23,23 @@ SUFFIXES: dict[Storage, str] = {"webdataset": "tar", "parquet": "parquet"}
 
 
 class ShardPlan(NamedTuple):
+    """The path of one shard, and the pairs that it will hold."""
+
     number: int
     path: str
     split: Split
     scenes: Sequence[SceneRecord]
     cells: Sequence[Sequence[int]]
-    """For each scene, the cells whose pairs go in."""
+    """For each scene, the cells whose pairs go into the shard."""
     first_scene: int
-    """The number of the first scene, counting through all the splits."""
+    """The index of the shard's first scene, counting through all the splits."""
 
 
 def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage: Storage) -> list[ShardPlan]:
+    """Divide the pairs of every split among shards.
+
+    `train` and `validation` have a folder for each cell, so that a fold can hold a cell out by skipping its folder.
+    """
     max_pairs = min(MAX_PAIRS_PER_SHARD, PIXELS_PER_SHARD // recipe.size**2)
     plans: list[ShardPlan] = []
     first_scene = 0
@@ -62,13 +68,16 @@ def plan_shards(splits: dict[Split, list[SceneRecord]], recipe: Recipe, storage:
 
 
 def _cells_by_part(scene: SceneRecord, recipe: Recipe) -> Sequence[int]:
-    """Which of the scene's pairs goes in each folder of `train` or `validation`."""
+    """Return the cell that a scene contributes to each folder of `train` or `validation`."""
     cells = range(len(recipe.grid.cells))
     return sorted(cells, key=lambda cell: digest(recipe.seed, scene.key, cell)) if recipe.random_split else cells
 
 
 def write_shard(plan: ShardPlan, staging: StagingArea, folder: Path) -> tuple[Shard, Index]:
-    """Pairs are in the order of their ids, which are hashes: that shuffles the cells."""
+    """Write one shard into `folder`, and return its entry in the manifest and its rows of the index.
+
+    The pairs are sorted by id. Ids are hashes, so this shuffles the cells.
+    """
     pairs = sorted(
         (staging.pair_id(scene, cell), number, cell)
         for number, scene in enumerate(plan.scenes)

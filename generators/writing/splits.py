@@ -1,4 +1,4 @@
-"""Dealing scenes out to train, validation and test."""
+"""This module assigns scenes to the train, validation and test splits."""
 
 from collections.abc import Iterable
 
@@ -7,9 +7,10 @@ from compbench.generators.writing.staging import SceneRecord
 
 
 def assign_splits(scenes: Iterable[SceneRecord]) -> dict[Split, list[SceneRecord]]:
-    """Each new group goes to the split that is furthest below its share, an empty one first.
+    """Assign each scene to a split, keeping the scenes of a group together.
 
-    A scene's split depends only on the scenes before it, so asking for more scenes moves none.
+    A new group goes to an empty split if there is one, and otherwise to the split that is furthest below its share. A
+    scene's split depends only on the scenes before it, so asking for more scenes moves none.
     """
     splits: dict[Split, list[SceneRecord]] = {split: [] for split in SPLITS}
     split_of_group: dict[str, Split] = {}

@@ -1,7 +1,7 @@
-"""Finished scenes, each in a file of its own until the shards are put together.
+"""Finished scenes are staged on disk, one to a file, until the shards are written.
 
-A file is named by all that went into it, so an interrupted run finds its work again and
-never picks up another recipe's or another input's.
+A file's name is a hash of everything that went into it. So an interrupted run finds its work again, and never picks up
+that of another recipe or another input.
 """
 
 import mmap
@@ -21,7 +21,7 @@ from compbench.utils.files import digest, write_whole
 
 
 class SceneRecord(msgspec.Struct, frozen=True, gc=False):
-    """What the main process keeps of a scene."""
+    """What the main process keeps in memory about a staged scene."""
 
     key: str
     digest: str
@@ -31,6 +31,8 @@ class SceneRecord(msgspec.Struct, frozen=True, gc=False):
 
 
 class StagedScene(msgspec.Struct):
+    """A scene with its edited images, encoded as the shards will store them."""
+
     record: SceneRecord
     versions: dict[str, str]
     source: memoryview
@@ -40,7 +42,7 @@ class StagedScene(msgspec.Struct):
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    """What became of a candidate: a scene, or the reason why it was left out."""
+    """What became of a candidate: a staged scene, or the reason why it was left out."""
 
     digest: str
     result: SceneRecord | str
@@ -48,17 +50,22 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class StagingArea(msgspec.Struct, frozen=True):
+    """The folder in which the scenes of one recipe are staged."""
+
     folder: Path
     recipe: Recipe
 
     def pair_id(self, scene: SceneRecord, cell: int) -> str:
-        # The letter keeps spreadsheets from reading an id as a number.
+        """Return the id of a scene's pair for one cell."""
+        # The leading letter keeps spreadsheets from reading an id as a number.
         return ("p" + digest(self.recipe.identity, scene.key, scene.digest, cell))[:ID_LENGTH]
 
     def add(self, candidates: Sequence[Candidate]) -> list[Outcome]:
+        """Load, edit and stage each candidate that is not staged already, and return every candidate's outcome."""
         return [self._add(candidate) for candidate in candidates]
 
     def read(self, scene: SceneRecord) -> StagedScene:
+        """Read a scene that has been staged."""
         return _read(self._path(scene.key, scene.digest))
 
     def _path(self, key: str, scene_digest: str) -> Path:
@@ -70,7 +77,7 @@ class StagingArea(msgspec.Struct, frozen=True):
         path = self._path(candidate.key, scene_digest)
         try:
             staged = _read(path)
-        except (FileNotFoundError, ValueError, msgspec.DecodeError):  # Not made yet, or lost to a power cut.
+        except (FileNotFoundError, ValueError, msgspec.DecodeError):  # It is not staged yet, or is damaged.
             try:
                 staged = self._encode(candidate, scene_digest)
             except UnusableError as reason:
@@ -81,7 +88,7 @@ class StagingArea(msgspec.Struct, frozen=True):
     def _encode(self, candidate: Candidate, scene_digest: str) -> StagedScene:
         scene = candidate.load()
         check_scene(scene, candidate.key, self.recipe)
-        pairs = list(edit_scene(scene, candidate.key, self.recipe))  # All are checked before any is encoded.
+        pairs = list(edit_scene(scene, candidate.key, self.recipe))  # Check every edit before encoding any.
         source, regions = encode_source(scene, self.recipe)
         image_hash = perceptual_hash(scene.image) if scene.is_photograph else None
         return StagedScene(
@@ -94,7 +101,7 @@ class StagingArea(msgspec.Struct, frozen=True):
 
 
 def _read(path: Path) -> StagedScene:
-    """The images are views into the mapped file, so a shard reads only the ones that it uses."""
+    """Read a staged scene as views into the memory-mapped file, so that a shard reads only the images it uses."""
     with path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return msgspec.msgpack.decode(mapped, type=StagedScene)

@@ -239,7 +239,7 @@ def test_roboflows_copies_of_one_photograph_stay_in_one_split(tmp_path):
         (lambda e: e.document.pop("categories"), "not a COCO annotation file.*categories"),
         (lambda e: e.each("categories", name=lambda name: f"{name}s"), "Did you mean 'persons'"),
         (lambda e: e.each("categories", id=lambda _: 1), "category id 1 to both"),
-        (lambda e: shutil.rmtree(e.images), "too few scenes.*4 as its image file is missing"),
+        (lambda e: shutil.rmtree(e.images), "too few scenes.*4 because its image file is missing"),
     ],
 )
 def test_a_file_that_gives_nothing_fails_and_says_why(export, spoil, message):

@@ -72,7 +72,7 @@ def ended(process):
     return subprocess.CompletedProcess([], process.returncode, "", message)
 
 
-def assert_goes_on(command, out, whole):
+def assert_resumes(command, out, whole):
     assert not (out / "shapes3d").exists()
     assert not list(out.glob("[!.]*/**/*.tar"))
     assert cli(*command, "--workers", 3).returncode == 0
@@ -81,17 +81,17 @@ def assert_goes_on(command, out, whole):
 
 
 @pytest.mark.parametrize("stage", [".*/scenes/*/[!.]*", ".*/draft/train/*/*"])
-def test_a_killed_run_goes_on_to_the_same_bytes_and_leaves_no_worker(stage, command, tmp_path, whole):
+def test_a_killed_run_resumes_to_the_same_bytes_and_leaves_no_worker(stage, command, tmp_path, whole):
     with running([*command, "--workers", 1]) as process:
         wait_until(lambda: any(tmp_path.glob(stage)))
         children = workers_of(process.pid)
         process.kill()
     assert children
     wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
-    assert_goes_on(command, tmp_path, whole)
+    assert_resumes(command, tmp_path, whole)
 
 
-def test_going_on_keeps_the_scenes_that_were_made_and_takes_none_of_another_seed(command, tmp_path, whole):
+def test_resuming_keeps_the_scenes_that_were_made_and_takes_none_of_another_seed(command, tmp_path, whole):
     def interrupt(arguments, count):
         with running([*arguments, "--workers", 1]) as process:
             wait_until(lambda: len(list(tmp_path.glob(".*/scenes/*/[!.]*"))) >= count)
@@ -102,7 +102,7 @@ def test_going_on_keeps_the_scenes_that_were_made_and_takes_none_of_another_seed
     other_seed = interrupt([*command, "--seed", 1], 10)
     before = interrupt(command, len(other_seed) + 10)
     assert before.items() < interrupt(command, len(before) + 10).items()
-    assert_goes_on(command, tmp_path, whole)
+    assert_resumes(command, tmp_path, whole)
 
 
 def test_a_crashed_worker_is_reported(command, tmp_path, whole):
@@ -110,7 +110,7 @@ def test_a_crashed_worker_is_reported(command, tmp_path, whole):
         wait_until(lambda: any(tmp_path.glob(".*/scenes/*/[!.]*")))
         workers_of(process.pid)[0].kill()
         assert "a worker crashed" in error_of(ended(process))
-    assert_goes_on(command, tmp_path, whole)
+    assert_resumes(command, tmp_path, whole)
 
 
 def test_a_hung_worker_is_reported(command, source_inputs, tmp_path, whole, monkeypatch):
@@ -122,7 +122,7 @@ def test_a_hung_worker_is_reported(command, source_inputs, tmp_path, whole, monk
     threading.Thread(target=freeze).start()
     with pytest.raises(compbench.CompbenchError, match="a worker hung"):
         build("shapes3d", tmp_path, source_inputs["shapes3d"], scenes=SCENES, size=224)
-    assert_goes_on(command, tmp_path, whole)
+    assert_resumes(command, tmp_path, whole)
 
 
 def test_the_workers_are_cleaned_up_before_python_exits():
@@ -130,12 +130,12 @@ def test_the_workers_are_cleaned_up_before_python_exits():
     assert (process.stdout, process.stderr) == ("MainThread\n", "")
 
 
-def test_a_write_that_fails_for_want_of_room_is_reported(command, tmp_path, whole):
+def test_a_write_that_fails_on_a_full_disk_is_reported(command, tmp_path, whole):
     def cap():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
 
-    assert "Make room" in error_of(cli(*command, preexec_fn=cap))
-    assert_goes_on(command, tmp_path, whole)
+    assert "Free some disk space" in error_of(cli(*command, preexec_fn=cap))
+    assert_resumes(command, tmp_path, whole)
 
 
 def test_a_second_run_on_one_folder_is_turned_away(command, tmp_path, whole):
@@ -266,7 +266,7 @@ def test_a_folder_that_compbench_did_not_write_is_never_harmed(finished):
     (folder / "README.md").write_text("mine")
     with pytest.raises(compbench.CompbenchError, match="not a finished dataset"):
         again()
-    with pytest.raises(compbench.CompbenchError, match=r"README\.md is in the way"):
+    with pytest.raises(compbench.CompbenchError, match=r"README\.md would be overwritten"):
         again(overwrite=True)
     assert [path.read_text() for path in folder.iterdir()] == ["mine"]
 

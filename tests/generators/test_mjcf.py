@@ -115,14 +115,14 @@ def test_the_settings_choose_the_shots_and_equal_shots_cannot_fill_the_splits(ho
     for scene in scenes_of(made_from(home, recipe)).values():
         shot = scene["shot"]
         assert (shot["qpos"], shot["elevation_deg"], shot["distance"], shot["target"]) == ([1], 30, 4, [0, 0, 0.6])
-    with pytest.raises(compbench.CompbenchError, match="unrelated ones, and there are 1"):
+    with pytest.raises(compbench.CompbenchError, match="unrelated scenes are needed, and there are 1"):
         made_from(home, recipe.replace("keyframe", "azimuth_deg = [9, 9]\nkeyframe"), overwrite=True)
 
 
 def test_a_model_that_can_give_no_scene_is_given_up_on_soon(home):
     PIL.Image.new("L", (8, 8), 128).save(home / "model/assets/paint.png")
     recipe = RECIPE.replace('"ground", "base"', '"base"').replace("scenes = 5", "scenes = 100000")
-    with pytest.raises(compbench.CompbenchError, match="200 as base-hue changes its region by less than 8"):
+    with pytest.raises(compbench.CompbenchError, match="200 because base-hue changes its region by less than 8"):
         made_from(home, recipe.replace("[source.regions]", "distance = [2, 2]\n[source.regions]"))
 
 
@@ -197,7 +197,7 @@ def test_collision_geoms_are_hidden_where_visual_ones_stand_for_them(setting, ra
     ("old", "new", "message"),
     [
         ('["Ground"]', '["grund"]', "unknown geom 'grund'. Did you mean 'ground'"),
-        ('["base"]', '["arm"]', "gives the body arm to both base and arm"),
+        ('["base"]', '["arm"]', "assigns the body arm to both base and arm"),
         ('{ bodies = ["base"] }', "{}", "no geom is left for the support base"),
         ("bodies", "bodys", "unknown key 'bodys'.*Did you mean 'bodies'"),
         ("invert", "pattern", "only the colours can change"),

@@ -46,7 +46,7 @@ def test_a_recipe_as_people_save_it_is_the_same_recipe(variant, tmp_path):
         (CLEAN + "seed = 3", r"unknown key in \[source\] 'seed'"),
         (CLEAN.replace("wall", "floor"), "listed twice"),
         (CLEAN.replace(', "wall"', ""), "2 to 16 names"),
-        (CLEAN.replace("mine", "../elsewhere"), "A name has letters"),
+        (CLEAN.replace("mine", "../elsewhere"), "A name has at most 64"),
         (CLEAN.replace("12", "0"), "`scenes`"),
         ("Scenes = 3\n" + CLEAN, "given twice"),
         ("My recipe\n" + CLEAN, "not valid TOML.*line 1"),

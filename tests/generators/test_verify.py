@@ -130,12 +130,12 @@ PLANTED = {
     "a scene in two splits": (
         lambda t: describe(t.scene("test"), scene=metadata(t.scene("train")[0])["scene"]),
         "disjoint",
-        "are one scene",
+        "are the same scene",
     ),
     "a group in two splits": (
         lambda t: describe(t.scene("test") + t.scene("train"), group="g"),
         "disjoint",
-        "of one group",
+        "in the same group",
     ),
     "a picture in two splits": (
         lambda t: copy_a_source_into_test(t, lambda image: image),
@@ -171,10 +171,10 @@ PLANTED = {
     "the cell in the id": (
         lambda t: [s.update(id=f"{s['id']}{cell_of(s)}") for s in t.samples("test")],
         "shortcuts",
-        "of the id gives",
+        "of the id predicts",
     ),
-    "test sorted by cell": (sort_test(cell_of), "shortcuts", "gives the cell"),
-    "test in grid order": (sort_test(lambda s: (metadata(s)["scene"], cell_of(s))), "shortcuts", "gives the cell"),
+    "test sorted by cell": (sort_test(cell_of), "shortcuts", "predicts the cell"),
+    "test in grid order": (sort_test(lambda s: (metadata(s)["scene"], cell_of(s))), "shortcuts", "predicts the cell"),
     "a forbidden licence": (
         lambda t: describe(t.scene("test"), license="licenses/by-nc-nd/2.0"),
         "licensed",
@@ -322,9 +322,19 @@ PLANTED_WITH_OPTIONS = {
         "independent",
         "whose shift.exposure_stops is",
     ),
-    "a change outside a shifted region": ("photograph-viewpoint", paint_elsewhere, "local", "under its shift"),
+    "a change outside a shifted region": (
+        "photograph-viewpoint",
+        paint_elsewhere,
+        "local",
+        "do not match the shifted source image",
+    ),
     "a faint edit under a shift": ("photograph-viewpoint", record_a_weak_edit, "visible", "changes its region by"),
-    "another edit under a shift": ("photograph-viewpoint", record_a_weak_edit, "labels", "not the edit and the shift"),
+    "another edit under a shift": (
+        "photograph-viewpoint",
+        record_a_weak_edit,
+        "labels",
+        "does not match the edit and the shift",
+    ),
     "a crop with a border": (
         "photograph-viewpoint",
         lambda t: change_record(first(t), "shift", zoom=0.9),
@@ -335,7 +345,7 @@ PLANTED_WITH_OPTIONS = {
         "photograph-viewpoint",
         lambda t: first(t).update({"edited_regions.png": first(t)["regions.png"]}),
         "labels",
-        "edited regions are not the source's under its shift",
+        "edited regions do not match the shifted source regions",
     ),
     "an edit out of view": (
         "photograph-viewpoint",
@@ -356,7 +366,7 @@ PLANTED_WITH_OPTIONS = {
             first(t), "distractor", operation="move", edit="geometry", parameters={"metres": 5, "heading_deg": 0}
         ),
         "local",
-        "out of view, or on another",
+        "out of view, or overlaps another",
     ),
 }
 
@@ -374,7 +384,7 @@ def test_a_distractor_operation_that_avoids_the_label_is_named(with_options, tmp
     for sample in tampered.samples(""):
         if (fields := metadata(sample))["distractor"]["operation"] == fields["operation"] == "hue":
             change_record(sample, "distractor", operation="invert", parameters={})
-    assert "hue labels 0 of the" in tampered.faults()["independent"]
+    assert "hue is the label of 0 of the" in tampered.faults()["independent"]
 
 
 def test_a_distractor_in_a_private_test_is_named(photographs, tmp_path):
@@ -384,5 +394,5 @@ def test_a_distractor_in_a_private_test_is_named(photographs, tmp_path):
     describe([first(tampered, "test")], distractor=metadata(first(tampered))["distractor"])
     tampered.samples("test")[1]["distractor.png"] = first(tampered)["distractor.png"]
     faults = tampered.faults()["labels"]
-    assert "yet it has distractor " in faults
-    assert "yet it has distractor.png" in faults
+    assert "this pair reveals distractor " in faults
+    assert "this pair reveals distractor.png" in faults

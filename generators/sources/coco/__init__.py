@@ -1,4 +1,4 @@
-"""Photographs with masks in COCO's format."""
+"""This source reads photographs with masks in COCO's format."""
 
 from collections.abc import Iterator
 from typing import ClassVar, Literal
@@ -14,12 +14,14 @@ from compbench.utils.files import digest
 
 
 class CocoSource(Source, frozen=True):
+    """The `coco` source, whose regions are chosen by category."""
+
     regions: dict[ValueName, Selector]
     subset: str = "val2017"
     stuff: bool = False
     """Whether the supports need masks of floors, walls and the like, which `instances_*.json` lacks."""
     licenses: Literal["derivatives", "all"] = "derivatives"
-    """Which photographs go in: those whose licence allows edits, or all."""
+    """Which photographs to use: those whose licence allows edits, or all."""
 
     libraries: ClassVar[tuple[str, ...]] = ("pillow", "pycocotools")
 

@@ -1,4 +1,4 @@
-"""Reading annotation files, and gathering what they say about each image."""
+"""This module reads annotation files, and gathers what they say about each image."""
 
 import codecs
 from collections import Counter, defaultdict
@@ -26,15 +26,19 @@ Categories = list[dict[str, Category]]
 
 
 class AnnotatedImage(msgspec.Struct, gc=False):
+    """An image's entry, with its licence and its annotations from every file."""
+
     entry: ImageEntry
     license: License
     annotations: dict[int, list[Annotation]]
-    """By the number of the file that they are in."""
+    """The annotations, by the index of the file that they are in."""
     name_is_unique: bool
     fault: str | None = None
+    """The reason why the image must be left out, if there is one."""
 
 
 def read_annotations(files: Sequence[Location]) -> tuple[list[AnnotatedImage], Categories]:
+    """Return the images that some annotation files list, and each file's categories."""
     images: dict[str, AnnotatedImage] = {}
     categories: Categories = []
     for number, file in enumerate(files):
@@ -87,7 +91,7 @@ def _categories(content: AnnotationFile, file: Location) -> dict[str, Category]:
         if first.name.casefold() != category.name.casefold():
             raise CompbenchError(
                 f"{file} gives the category id {quoted(category.id)} to both {quoted(first.name)} and "
-                f"{quoted(category.name)}. Give each its own."
+                f"{quoted(category.name)}. Give each category its own id."
             )
     return categories
 

@@ -1,4 +1,4 @@
-"""Which categories make up which support."""
+"""This module maps annotation categories to the recipe's regions."""
 
 from typing import Literal
 
@@ -12,10 +12,12 @@ from compbench.utils.errors import CompbenchError, unknown_name
 
 
 class Selector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The categories that make up one region, as `[source.regions]` lists them."""
+
     categories: tuple[str, ...] = ()
     supercategories: tuple[str, ...] = ()
     rest: Literal["things", "background"] | None = None
-    """Every thing that no other support names, or every pixel that no thing and no other support covers."""
+    """Adds every thing that no other region names, or every pixel that no thing and no other region covers."""
 
 
 def _normalised(name: str | None) -> str:
@@ -23,7 +25,7 @@ def _normalised(name: str | None) -> str:
 
 
 class CategoryMap:
-    """Labels are as in `regions.png`: 0 for none, and k + 1 for support k."""
+    """A map from each category to the value of its region, which is k + 1 for region k and 0 for none."""
 
     def __init__(self, selectors: dict[str, Selector], categories: Categories, file_names: str) -> None:
         self._selectors = selectors
@@ -41,12 +43,12 @@ class CategoryMap:
                 raise CompbenchError(
                     f"no category in {file_names} belongs to the support {name}: "
                     f"{unknown_name('category', wanted, known)}\n"
-                    "Write a recipe that names these categories, or give --input a file that has it. "
-                    "In COCO, instances files have the things, stuff files the floors and walls, and panoptic both."
+                    "Use the file's categories in the recipe, or pass --input a file that has the missing one. "
+                    "In COCO, instances files have objects, stuff files floors and walls, and panoptic files both."
                 )
 
     def segments(self, image: AnnotatedImage) -> list[Segment]:
-        """The masks that bear on the regions. Raises `UnusableError` if a support has none."""
+        """Return the masks that affect an image's regions, or raise `UnusableError` if a region has none."""
         segments = []
         lacks_mask = False
         for file, annotations in image.annotations.items():
@@ -75,7 +77,7 @@ class CategoryMap:
         return segments
 
     def _label(self, category: Category) -> int:
-        """A category's own name counts for more than its supercategory, and that for more than `rest`."""
+        """Return the value of a category's region, matching its name first, then its supercategory, then `rest`."""
         chosen = self._selectors.items()
         claims = (
             [name for name, selector in chosen if _normalised(category.name) in map(_normalised, selector.categories)]
@@ -90,5 +92,5 @@ class CategoryMap:
 
     def _only(self, claims: list[str], what: str) -> int:
         if len(claims) > 1:
-            raise CompbenchError(f"the recipe gives the {what} to both {claims[0]} and {claims[1]}. Choose one.")
+            raise CompbenchError(f"the recipe assigns the {what} to both {claims[0]} and {claims[1]}. Choose one.")
         return self._labels[claims[0]] if claims else 0

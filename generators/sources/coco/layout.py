@@ -1,4 +1,4 @@
-"""Finding the annotation files and the images, however they are arranged."""
+"""This module finds the annotation files and the images in the folder layouts that exports commonly have."""
 
 import logging
 import re
@@ -20,7 +20,7 @@ OFFICIAL_SUBSETS = ("train2017", "val2017")
 _OFFICIAL_NAME = re.compile(
     r"(instances|panoptic|stuff|captions|person_keypoints|image_info)_(.+)\.json", re.IGNORECASE
 )
-# The kinds of file that will do, best first. "" is a name that follows no convention.
+# The acceptable kinds of annotation file, best first. "" is a name that follows no convention.
 _FOR_THINGS = (("instances",), ("",), ("panoptic",), ("stuff",))
 _FOR_STUFF = (("panoptic",), ("instances", "stuff"), ("",), ("instances",), ("stuff",))
 _IMAGE_FOLDERS = ("images", "data", "JPEGImages")
@@ -30,12 +30,15 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Layout:
+    """The places of an input's annotation files, images and panoptic masks."""
+
     annotation_files: list[Location]
     image_folders: list[Location]
     panoptic_folders: list[Location]
     fetch_images: bool
 
     def image_file(self, image: AnnotatedImage) -> Location:
+        """Return the location of an image's file, or raise `UnusableError` if it is missing."""
         entry = image.entry
         name = posix_path(entry.file_name)
         is_on_the_web = (entry.coco_url or "").startswith(("http://", "https://"))
@@ -54,6 +57,7 @@ class Layout:
         raise UnusableError("its image file is missing" + (" (--fetch-images would fetch it)" if is_on_the_web else ""))
 
     def panoptic_file(self, image: AnnotatedImage) -> Location | None:
+        """Return the location of an image's panoptic PNG, or None if it has no panoptic annotation."""
         names = [
             posix_path(annotation.file_name)
             for annotations in image.annotations.values()
@@ -69,6 +73,7 @@ class Layout:
 
 
 def find_layout(given: Input, subset: str, stuff: bool) -> Layout:
+    """Find the files of the user's input, or download the official files if there is no input."""
     path = given.path or _download(subset, stuff)
     fetch_images = given.fetch_images or given.path is None
     files = _annotation_files(path, subset, stuff, fetch_images)
@@ -119,7 +124,7 @@ def _annotation_files(path: Path, subset: str, stuff: bool, fetch_images: bool) 
         matches = [[file for file in found if _kind_and_subset(file)[0] == kind] for kind in kinds]
         if all(matches):
             for files in matches:
-                # The same name twice is an official file, both unpacked and in its zip.
+                # An official file may be found twice under one name: unpacked, and in its zip.
                 if len({file.name if kinds != ("",) else str(file) for file in files}) > 1:
                     listed = ", ".join(map(str, files[:6]))
                     raise CompbenchError(f"{path} has several annotation files. Pass one with --input: {listed}")
@@ -128,7 +133,10 @@ def _annotation_files(path: Path, subset: str, stuff: bool, fetch_images: bool) 
 
 
 def _of_subset(files: list[Location], subset: str, fetch_images: bool) -> list[Location]:
-    """Prefer the recipe's subset, unless only another has its images: COCO's zip annotates both of its subsets."""
+    """Return the annotation files of the recipe's subset, unless only another subset's images are present.
+
+    COCO's zip annotates both subsets, and many users download the images of only one.
+    """
     preferred = [file for file in files if subset in (_kind_and_subset(file)[1], file.parent.name)]
     if not preferred or fetch_images or any(map(_has_images, preferred)):
         return preferred or files

@@ -1,4 +1,4 @@
-"""Files and folders, on disk or inside a zip."""
+"""This module gives one interface to files on disk and files inside a zip."""
 
 import os
 import shutil
@@ -20,14 +20,17 @@ _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".
 
 @dataclass(frozen=True)
 class Location:
+    """A file or folder, either on disk or inside a zip."""
+
     path: Path
     inner_path: PurePosixPath | None = None
-    """The place inside `path`, if that is a zip."""
+    """The path inside the zip, if `path` is a zip."""
     url: str | None = None
-    """Where to download the image `path` from, if it is not there yet."""
+    """The address to download the image from, if it is not at `path` yet."""
 
     @classmethod
     def zip_root(cls, path: Path) -> "Location":
+        """Return the top folder inside a zip."""
         return cls(path, PurePosixPath())
 
     def __truediv__(self, below: str | PurePosixPath) -> "Location":
@@ -38,35 +41,40 @@ class Location:
 
     @property
     def name(self) -> str:
+        """The last component of the path."""
         return (self.path if self.inner_path is None else self.inner_path).name
 
     @property
     def parent(self) -> "Location":
+        """The folder that contains this location."""
         return Location(self.path.parent) if self.inner_path is None else Location(self.path, self.inner_path.parent)
 
     def is_file(self) -> bool:
+        """Return whether this is an existing file."""
         if self.inner_path is None:
             return os.path.isfile(self.path)  # noqa: PTH113 - Path.is_file raises on a name that is too long.
         return self.path.is_file() and str(self.inner_path) in self._archive.NameToInfo
 
     def is_folder(self) -> bool:
+        """Return whether this is an existing folder."""
         if self.inner_path is None:
             return self.path.is_dir()
         prefix = f"{self.inner_path}/" if self.inner_path.name else ""
         return self.path.is_file() and any(name.startswith(prefix) for name in self._archive.NameToInfo)
 
     def has_images(self) -> bool:
-        """Check whether this folder has image files directly in it."""
+        """Return whether this folder has image files directly in it."""
         if self.inner_path is None:
             return any(path.suffix.lower() in _IMAGE_SUFFIXES for path in self.path.iterdir())
         paths = map(PurePosixPath, self._archive.namelist())
         return any(path.suffix.lower() in _IMAGE_SUFFIXES and path.parent == self.inner_path for path in paths)
 
     def zip_contents(self) -> list["Location"]:
-        """Everything in the zip."""
+        """Return the location of everything in the zip."""
         return [Location(self.path, PurePosixPath(name)) for name in self._archive.namelist()]
 
     def size(self) -> int:
+        """Return the file's size in bytes, after decompression."""
         return (
             self.path.stat().st_size
             if self.inner_path is None
@@ -74,6 +82,7 @@ class Location:
         )
 
     def read(self) -> bytes:
+        """Return the file's content, downloading it first if it has a URL and is not there yet."""
         if self.inner_path is not None:
             with _zip_errors(self.path):
                 return self._archive.read(str(self.inner_path))
@@ -84,12 +93,15 @@ class Location:
                 raise
             except CompbenchError as error:
                 raise CompbenchError(
-                    f"{error}\nRun again to go on, or pass a folder with the images to --input."
+                    f"{error}\nRun again to resume, or pass a folder with the images to --input."
                 ) from None
         return self.path.read_bytes()
 
     def as_zip_root(self) -> "Location":
-        """A zip inside a zip cannot be read at random, so it is copied out to the cache, once."""
+        """Return the top folder inside this file, which is a zip.
+
+        A zip inside a zip allows no random access, so it is copied to the cache once.
+        """
         if self.inner_path is None:
             return Location.zip_root(self.path)
         info = self._archive.getinfo(str(self.inner_path))

@@ -1,4 +1,4 @@
-"""From an image's masks to its regions."""
+"""This module combines an image's masks into its regions."""
 
 import itertools
 import warnings
@@ -15,7 +15,7 @@ from compbench.generators.sources.coco.schema import Rle, Segmentation
 from compbench.generators.sources.interface import UnusableError
 
 MIN_POLYGON_NUMBERS = 6
-MAX_POLYGON_REACH = 3  # Image sizes from the origin; pycocotools' memory grows with the outline's length.
+MAX_POLYGON_REACH = 3  # In image sizes from the origin. pycocotools' memory use grows with a polygon's length.
 BAD_MASK = "an annotation has a malformed mask"
 
 # pycocotools warns about its own use of numpy, once for each mask.
@@ -23,10 +23,12 @@ warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning
 
 
 class Segment(NamedTuple):
+    """One annotated mask, with the value of the region that it belongs to."""
+
     label: int
     is_thing: bool
     mask: bytes | int
-    """The JSON of its segmentation, or its id in the panoptic PNG."""
+    """The segmentation as JSON, or the segment's id in the panoptic PNG."""
 
 
 class _Layer(NamedTuple):
@@ -34,13 +36,16 @@ class _Layer(NamedTuple):
     is_thing: bool
     area: int
     mask: Any
-    """A run-length encoding of pycocotools, or an id in the panoptic PNG."""
+    """A pycocotools run-length encoding, or an id in the panoptic PNG."""
 
 
 def paint_regions(
     segments: Sequence[Segment], background: int, shape: tuple[int, int], panoptic: Image | None, size: int
 ) -> Regions:
-    """Where masks overlap, a thing wins over stuff and then the smaller one wins: a tie over its wearer."""
+    """Combine masks of the given `shape` into regions of `size` pixels a side.
+
+    Where masks overlap, a thing wins over stuff, and then the smaller mask wins, so a tie covers its wearer.
+    """
     if panoptic is not None:
         if panoptic.shape[:2] != shape:
             raise UnusableError("its panoptic PNG is of another size")
@@ -48,7 +53,7 @@ def paint_regions(
     layers = [_layer(segment, *shape) for segment in segments]
     layers.sort(key=lambda layer: (layer.is_thing, -layer.area, -layer.label))
     regions = np.full((size, size), background, np.uint8)
-    # Decoding a mask is slow, so neighbours in this order that have one label are merged first.
+    # Decoding a mask is slow, so consecutive masks with the same label are merged first.
     for (label, is_id), run in itertools.groupby(layers, lambda layer: (layer.label, isinstance(layer.mask, int))):
         masks = [layer.mask for layer in run]
         if is_id:
@@ -82,7 +87,7 @@ def _from_runs(rle: Rle, height: int, width: int) -> Any:
         raise UnusableError("an annotation has a mask of another size")
     if isinstance(rle.counts, str):
         given = {"size": [height, width], "counts": rle.counts.encode()}
-        # Where the runs stop short, pycocotools leaves the rest of the mask as stray memory.
+        # Where the runs stop short, pycocotools leaves the rest of the mask uninitialised.
         if pycocotools.mask.encode(pycocotools.mask.decode(given))["counts"] != given["counts"]:
             raise UnusableError(BAD_MASK)
         return given

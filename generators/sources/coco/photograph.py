@@ -1,4 +1,4 @@
-"""One annotated photograph, as a scene."""
+"""This module loads one annotated photograph as a scene."""
 
 import hashlib
 import re
@@ -19,6 +19,8 @@ _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.\w+")
 
 @dataclass(frozen=True)
 class Photograph:
+    """A candidate scene that is made from a photograph and its masks."""
+
     entry: ImageEntry
     license: License
     file: Location
@@ -29,16 +31,19 @@ class Photograph:
 
     @property
     def key(self) -> str:
+        """The image's id."""
         return self.entry.key
 
     @property
     def group(self) -> str:
+        """The name that all augmented copies of one photograph share."""
         copy = _ROBOFLOW_COPY.fullmatch(posix_path(self.entry.file_name).name)
         return copy[1] if copy else self.key
 
     def digest(self) -> str:
+        """Return a digest of the image, its masks and its credit."""
         files = [hashlib.sha256(content).digest() for content in (self._image, self._panoptic) if content is not None]
-        # The same whatever the order of the annotations, or the white space in them.
+        # The digest must not depend on the order of the annotations, or on the white space in them.
         masks = sorted(
             (label, is_thing, str(mask).encode() if isinstance(mask, int) else b"".join(mask.split()))
             for label, is_thing, mask in self.segments
@@ -46,6 +51,7 @@ class Photograph:
         return digest(files, masks, self.entry.width, self.entry.height, self.group, self._credit)
 
     def load(self) -> Scene:
+        """Decode the image and its masks, at the recipe's size."""
         if self._image is None:
             raise UnusableError("its coco_url no longer exists")
         image, shape = decode_photograph(self._image, (self.entry.width, self.entry.height), self.size)
@@ -61,7 +67,10 @@ class Photograph:
 
     @cached_property
     def _image(self) -> bytes | None:
-        """The file is read once, so that the digest is of the very bytes that the scene is made from."""
+        """The content of the image file, or None if its URL no longer exists.
+
+        It is read once, so that the digest covers exactly the bytes that the scene is made from.
+        """
         try:
             return self.file.read()
         except NotFoundError:

@@ -1,4 +1,4 @@
-"""Decoding a photograph, in the frame that its masks were drawn in."""
+"""This module decodes a photograph in the orientation that its masks were drawn in."""
 
 import io
 import warnings
@@ -25,12 +25,14 @@ warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  
 
 
 class Decoded(NamedTuple):
+    """A decoded photograph, with the height and width that its masks refer to."""
+
     image: Image
     annotated_shape: tuple[int, int]
 
 
 def is_image(path: Path) -> bool:
-    """Check whether a file exists and starts as an image does."""
+    """Return whether a file exists and has the header of an image."""
     try:
         PIL.Image.open(path, formats=FORMATS).close()
     except PIL.Image.DecompressionBombError:
@@ -41,7 +43,16 @@ def is_image(path: Path) -> bool:
 
 
 def decode_photograph(content: bytes, stated: tuple[int | None, int | None], size: int | None) -> Decoded:
-    """`stated` is the annotation's width and height. The whole image is resized to `size` on each side."""
+    """Decode a photograph as RGB.
+
+    Args:
+        content: The bytes of the image file.
+        stated: The width and height that the annotations state.
+        size: The side of the square to resize the whole image to, or None to keep its size.
+
+    Raises:
+        UnusableError: The image is damaged, too large, or does not match the stated size.
+    """
     try:
         with PIL.Image.open(io.BytesIO(content), formats=FORMATS) as file:
             if file.width * file.height > MAX_PIXELS:
@@ -64,7 +75,10 @@ def decode_photograph(content: bytes, stated: tuple[int | None, int | None], siz
 
 
 def _needs_turning(file: PIL.Image.Image, stated: tuple[int | None, int | None]) -> bool:
-    """Some tools apply EXIF rotation before they annotate and some do not. Only the stated size can tell which."""
+    """Return whether the EXIF orientation must be applied for the image to match its masks.
+
+    Some annotation tools apply it and some do not, and only the stated size can tell which.
+    """
     orientation = file.getexif().get(PIL.ExifTags.Base.Orientation)
     frames = {False: file.size}
     if orientation in (*_FLIPPED, *_TURNED):

@@ -1,4 +1,4 @@
-"""The parts of COCO's format that are used. Whatever real exports leave out is optional."""
+"""These structs hold the parts of COCO's format that are used. A field is optional if real exports omit it."""
 
 import re
 from pathlib import PurePosixPath
@@ -13,29 +13,36 @@ _NO_MASK = re.compile(rb"null|\{\s*\}|\"\"|[\[\],\s]*")
 
 
 def id_text(value: Id | None) -> str:
-    """Ids 7, 7.0 and "7" are one."""
+    """Return an id as text, so that 7, 7.0 and "7" are the same id."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def posix_path(file_name: str | None) -> PurePosixPath:
+    """Convert a file name from any operating system to a POSIX path."""
     return PurePosixPath((file_name or "").strip().replace("\\", "/"))
 
 
 class License(msgspec.Struct, frozen=True, gc=False):
+    """An entry of the `licenses` list."""
+
     id: Id | None = None
     name: str | None = None
     url: str | None = None
 
     @property
     def label(self) -> str:
+        """The text that identifies the licence in a dataset: its URL, or else its name."""
         return self.url or self.name or NO_LICENSE
 
     @property
     def forbids_edits(self) -> bool:
+        """Whether the licence is NoDerivs, or reserves all rights."""
         return bool(_NO_EDITS.search(f"{self.url} {self.name}"))
 
 
 class Category(msgspec.Struct, frozen=True):
+    """An entry of the `categories` list."""
+
     id: Id
     name: str
     supercategory: str | None = None
@@ -43,6 +50,8 @@ class Category(msgspec.Struct, frozen=True):
 
 
 class ImageEntry(msgspec.Struct, frozen=True, gc=False):
+    """An entry of the `images` list."""
+
     id: Id
     file_name: str | None = None
     width: int | None = None
@@ -53,16 +62,19 @@ class ImageEntry(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def key(self) -> str:
+        """The image's id as text."""
         return id_text(self.id)
 
 
 class PanopticSegment(msgspec.Struct, frozen=True, gc=False):
+    """One segment of a panoptic annotation."""
+
     id: int
     category_id: Id
 
 
 class Annotation(msgspec.Struct, frozen=True, gc=False):
-    """One instance, or in a panoptic file all of an image's segments. Masks stay undecoded until needed."""
+    """One instance, or in a panoptic file all the segments of an image. Masks are decoded only when needed."""
 
     image_id: Id
     category_id: Id | None = None
@@ -72,10 +84,13 @@ class Annotation(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def has_mask(self) -> bool:
+        """Whether the annotation has a mask, and not only a box."""
         return bool(self.segments_info) or not _NO_MASK.fullmatch(memoryview(self.segmentation))
 
 
 class AnnotationFile(msgspec.Struct):
+    """The content of an annotation file."""
+
     images: list[ImageEntry]
     annotations: list[Annotation]
     categories: list[Category]
@@ -83,9 +98,11 @@ class AnnotationFile(msgspec.Struct):
 
 
 class Rle(msgspec.Struct):
+    """A run-length encoded mask."""
+
     size: tuple[int, int]
     counts: list[int] | str
 
 
 Segmentation = list[list[float] | float] | Rle
-"""Polygons, one polygon without the outer list, or run lengths."""
+"""A list of polygons, one polygon without the outer list, or a run-length encoding."""

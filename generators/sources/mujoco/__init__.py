@@ -1,4 +1,4 @@
-"""Rooms rendered with MuJoCo."""
+"""These sources render rooms of simple shapes with MuJoCo."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,27 +23,37 @@ SPARE_SCENES = 100
 
 
 def scene_keys(recipe: Recipe, noun: str, tries_per_scene: int = 2) -> Iterator[str]:
-    """There is an end to them only so that a recipe that fails on every scene stops."""
+    """Return the keys of the candidates that a procedural source may try.
+
+    Their number is limited only so that a recipe that fails on every scene stops.
+    """
     if recipe.scenes is None:
-        raise CompbenchError(f"{recipe.name} can render any number of scenes. Say how many, with `scenes`.")
+        raise CompbenchError(
+            f"{recipe.name} can render any number of scenes. Set `scenes` in the recipe, or pass --scenes."
+        )
     return (f"{noun}-{number}" for number in range(tries_per_scene * recipe.scenes + SPARE_SCENES))
 
 
 @dataclass(frozen=True)
 class RoomCandidate:
+    """A candidate scene, which `draw` generates from the recipe's seed and the key."""
+
     key: str
     draw: Callable[[Random], Room]
     recipe: Recipe
 
     @cached_property
     def room(self) -> Room:
+        """The room's description."""
         return self.draw(seeded_rng(self.recipe.seed, self.key))
 
     def digest(self) -> str:
+        """Return a digest of the room's description."""
         return digest(self.room)
 
     def load(self) -> Scene:
-        driver = choose_backend()  # First, as MuJoCo opens a back end when it is imported.
+        """Render the room's source image."""
+        driver = choose_backend()  # This comes first, because importing MuJoCo opens a back end.
         from compbench.generators.sources.mujoco.renderer import RoomRenderer
         from compbench.generators.sources.mujoco.view import cached_renderer
 
@@ -62,6 +72,8 @@ class RoomCandidate:
 
 
 class MujocoSource(Source, frozen=True):
+    """The `mujoco` source, whose rooms have a floor, walls and one object."""
+
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
     shift_type: ClassVar[type[msgspec.Struct] | None] = Viewpoint
     draw: ClassVar[Callable[[Random], Room]] = staticmethod(draw_layout)
@@ -71,7 +83,7 @@ class MujocoSource(Source, frozen=True):
 
     def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
         if _is_textured(recipe) and not operation.pointwise:
-            return "with blur the rooms are checked, and only their colours can change"
+            return "with blur the rooms have a chequered texture, and only its colours can change"
         return None
 
     def open(self, recipe: Recipe, given: Input) -> Supply:
@@ -82,6 +94,8 @@ class MujocoSource(Source, frozen=True):
 
 
 class ObjectsSource(MujocoSource, frozen=True):
+    """The `mujoco-objects` source, whose rooms have four objects that can be rearranged."""
+
     has_objects: ClassVar[bool] = True
     draw: ClassVar[Callable[[Random], Room]] = staticmethod(draw_arrangement)
 

@@ -1,4 +1,4 @@
-"""Finding an OpenGL back end that works on this machine."""
+"""This module finds an OpenGL back end that works on this machine."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from compbench.utils.errors import CompbenchError
 
 PROBE_SECONDS = 120
 _BACKENDS = {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl", "glfw")}
-_OWN_MODULES = ("egl", "osmesa", "cgl")  # Values such as glx and wgl have none.
+_OWN_MODULES = ("egl", "osmesa", "cgl")  # Other values, such as glx and wgl, have no module in MuJoCo.
 _PROBE = """
 import os, mujoco
 context = mujoco.GLContext(8, 8)
@@ -24,19 +24,19 @@ os._exit(0)
 
 @cache
 def choose_backend() -> str:
-    """Set the environment for the first back end that works, and describe its driver.
+    """Set the environment variables for the first back end that works, and return a description of its driver.
 
-    Each is tried in a process of its own: a failed one can crash, and cannot be unloaded.
+    Each back end is tried in a separate process, because one that fails may crash, and cannot be unloaded.
     """
-    os.environ.setdefault("LP_NUM_THREADS", "0")  # The software renderer's threads only fight the other workers.
-    asked = os.environ.get("MUJOCO_GL", "").strip().lower()
-    backends = (asked,) if asked else _BACKENDS.get(sys.platform, ("glfw",))
+    os.environ.setdefault("LP_NUM_THREADS", "0")  # The software renderer's threads would slow the other workers.
+    requested = os.environ.get("MUJOCO_GL", "").strip().lower()
+    backends = (requested,) if requested else _BACKENDS.get(sys.platform, ("glfw",))
     for backend in backends:
         settings = {"MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend if backend in ("egl", "osmesa") else ""}
         if driver := _probe(settings):
             os.environ.update(settings)
             return f"{backend}: {driver}"
-    unset = "Unset MUJOCO_GL to let compbench choose, or install" if asked else "Install"
+    unset = "Unset MUJOCO_GL to let compbench choose, or install" if requested else "Install"
     raise CompbenchError(
         f"MuJoCo cannot render: no OpenGL back end works (tried {', '.join(backends)}). {unset} Mesa's EGL: "
         "`apt-get install libegl1 libgl1 libgl1-mesa-dri` on Debian and Ubuntu, "
@@ -45,15 +45,15 @@ def choose_backend() -> str:
 
 
 def gl_context(size: int) -> Any:
-    """Make a context of the chosen back end.
+    """Create a context of the chosen back end.
 
-    `mujoco.GLContext` will not do, as a plugin may have imported MuJoCo before the back end was chosen.
+    `mujoco.GLContext` is not used, because a plugin may have imported MuJoCo before the back end was chosen.
     """
     return import_module(backend_module(os.environ["MUJOCO_GL"], sys.platform)).GLContext(size, size)
 
 
 def backend_module(backend: str, platform: str) -> str:
-    """The module that MuJoCo uses for a value of `MUJOCO_GL`."""
+    """Return the name of the module that MuJoCo uses for a value of `MUJOCO_GL`."""
     default = "cgl" if platform == "darwin" and backend != "glfw" else "glfw"
     return f"mujoco.{backend if backend in _OWN_MODULES else default}"
 

@@ -1,7 +1,7 @@
-"""Rooms with one object.
+"""This module generates rooms with one object.
 
-The ranges keep every region large and every edit visible, so that rooms are chosen by their
-parameters alone and the same ones go in under any GL driver.
+The ranges keep every region large and every edit visible. So rooms are chosen by their parameters alone, and a dataset
+has the same rooms under any GL driver.
 """
 
 import itertools
@@ -19,10 +19,12 @@ SURFACES = ("floor", "wall", "object")
 SHAPES = ("box", "sphere", "ellipsoid", "cylinder", "capsule", "lying cylinder", "lying capsule")
 SATURATION = (0.38, 0.78)
 VALUE = (0.62, 0.95)
-MIN_COLOUR_DISTANCE = 60  # Between two surfaces, in 8-bit RGB, so that the eye can tell them apart.
+MIN_COLOUR_DISTANCE = 60  # The least distance in 8-bit RGB between two surfaces, so that they look different.
 
 
 class Layout(Room, frozen=True):
+    """A room with one object."""
+
     body: Body
 
     shadow_radius = 1.0
@@ -41,7 +43,8 @@ class Layout(Room, frozen=True):
 
 
 def draw_layout(rng: Random) -> Layout:
-    # Drawn once, so that large shapes, which fit less often, are no rarer than small ones.
+    """Draw a room whose object is wholly in view."""
+    # The shape is drawn once, so that large shapes, which fit less often, are no rarer than small ones.
     colours, shape = _draw_colours(rng), pick(rng, SHAPES)
     while True:
         azimuth = between(rng, -38, 38)

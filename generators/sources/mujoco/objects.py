@@ -1,6 +1,6 @@
-"""Rooms with four objects, and what a change to one of them can reach.
+"""This module generates rooms with four objects, and computes which pixels a change to one of them can reach.
 
-All of it comes from the room's description, so the same scenes and edits are chosen under any GL driver.
+Everything is computed from the room's description, so the same scenes and edits are chosen under any GL driver.
 """
 
 import itertools
@@ -30,7 +30,7 @@ from compbench.generators.sources.mujoco.room import (
     unit_vector,
 )
 
-# The ranges of each one's `geom/size`, which make them about equally large.
+# Each object's shape and the ranges of its `geom/size`, which make the objects about equally large.
 _SHAPES = {
     "box": ("box", [(0.26, 0.32), (0.26, 0.32), (0.26, 0.34)]),
     "ball": ("sphere", [(0.36, 0.43)]),
@@ -42,8 +42,8 @@ PALE, VIVID = ((0.05, 0.2), (0.6, 0.85)), ((0.55, 0.9), (0.65, 0.95))  # Ranges 
 MIN_COLOUR_DISTANCE = 50  # In 8-bit RGB, between any two surfaces, and twice that between an object and the room.
 SPREAD = 1.6  # How far from the middle an object may start.
 CLEARANCE = 0.05
-MIN_SCREEN_SHARE = 0.022  # Of an object's box on the screen. With it, the object itself covers well over 1%.
-MAX_OVERLAP = 0.15  # Of the smaller of two such boxes, after an edit. Before one, they do not overlap.
+MIN_SCREEN_SHARE = 0.022  # The least share for an object's bounding box, so that the object covers well over 1%.
+MAX_OVERLAP = 0.15  # The share of the smaller of two boxes that may overlap after an edit. None may before it.
 TRIES_PER_OBJECT = 20
 SCREEN_AREA = 4  # The screen runs from -1 to 1 on both axes.
 
@@ -52,6 +52,8 @@ _RIMS = np.array([unit_vector(azimuth, 0) + np.array([0, 0, end]) for azimuth in
 
 
 class Arrangement(Room, frozen=True):
+    """A room with several objects."""
+
     objects: dict[str, Body]
 
     shadow_radius = 2.6
@@ -66,6 +68,7 @@ class Arrangement(Room, frozen=True):
         return self.objects
 
     def rearranged(self, edits: Sequence[Edit]) -> Self:
+        """Return the room after the geometry edits among `edits`."""
         changes = {edit.region: edit.rearrangement for edit in edits}
         bodies = {name: body.changed(changes.get(name)) for name, body in self.objects.items()}
         return msgspec.structs.replace(self, objects={name: body for name, body in bodies.items() if body})
@@ -74,9 +77,11 @@ class Arrangement(Room, frozen=True):
         return self.has_space_for_all(OBJECTS) and self.rearranged([edit]).has_space_for_all([edit.region])
 
     def has_space_for_all(self, names: Iterable[str]) -> bool:
+        """Return whether each of the named objects is in view and clear of the others."""
         return all(self.has_space_for(name, self.objects[name], MAX_OVERLAP) for name in names if name in self.objects)
 
     def has_space_for(self, name: str, body: Body, max_overlap: float) -> bool:
+        """Return whether `body`, in place of the named object, would be in view and clear of the others."""
         others = [other for other_name, other in self.objects.items() if other_name != name]
         if any(math.dist((body.x, body.y), (o.x, o.y)) < _radius(body) + _radius(o) + CLEARANCE for o in others):
             return False
@@ -98,13 +103,14 @@ class ArrangementGeometry:
     is_convex = True
 
     def allows(self, edits: Sequence[Edit], shift: Viewpoint | None = None) -> bool:
+        """Return whether the objects are in view and clear of each other after these edits."""
         room = self.room.seen_from(shift).rearranged(edits)
         return room.has_space_for_all(OBJECTS if shift else [edit.region for edit in edits])
 
     def outline(
         self, name: str, change: Rearrangement | None = None, shift: Viewpoint | None = None, *, shadow: bool = False
     ) -> Outline:
-        """A convex body sweeps a convex volume from the light down to the floor, and all its shadow lies in that."""
+        """Return the convex outline of an object after `change`, and with `shadow` that of its shadow too."""
         room = self.room.seen_from(shift)
         if not (body := room.objects[name].changed(change)):
             return []
@@ -113,7 +119,10 @@ class ArrangementGeometry:
 
 
 def draw_arrangement(rng: Random) -> Arrangement:
-    """The objects are placed in a random order and from one distribution, so no place tells which is which."""
+    """Draw a room with four objects.
+
+    The objects are placed in a random order and from one distribution, so position does not reveal identity.
+    """
     colours = _draw_colours(rng)
     while True:
         azimuth = between(rng, -25, 25)
@@ -131,7 +140,10 @@ def draw_arrangement(rng: Random) -> Arrangement:
 
 
 def _place(rng: Random, room: Arrangement, name: str) -> bool:
-    """A place has to suit every object, or else the smaller ones would be found nearer the edges."""
+    """Try to add an object to the room, and return whether there was space for it.
+
+    A position must suit all four shapes, or else the smaller ones would end up nearer the edges.
+    """
     for _ in range(TRIES_PER_OBJECT):
         x, y = between(rng, -SPREAD, SPREAD), between(rng, -SPREAD, SPREAD)
         bodies = {each: _draw_body(rng, each, x, y) for each in OBJECTS}
@@ -162,14 +174,14 @@ def _draw_colours(rng: Random) -> dict[str, Colour]:
 
 
 def _radius(body: Body) -> float:
-    """Of the circle on the floor that it stays within."""
+    """Return the radius of the circle on the floor that contains the body."""
     length, width, _ = body.half_extents
     return math.hypot(length, width) if body.geom_type == "box" else length
 
 
 @lru_cache(maxsize=64)
 def _surface(body: Body) -> NDArray[np.float64]:
-    """Points whose convex hull is the body, to within 2% of its radius."""
+    """Return points whose convex hull is the body, to within 2% of its radius."""
     if body.geom_type == "box":
         return body.corners
     if body.geom_type == "cylinder":
@@ -180,7 +192,7 @@ def _surface(body: Body) -> NDArray[np.float64]:
 
 @lru_cache(maxsize=64)
 def _screen_box(camera: Camera, body: Body) -> NDArray[np.float64]:
-    """Its lower left and upper right corners."""
+    """Return the lower left and upper right corners of the body's bounding box on the screen."""
     on_screen = camera.project(_surface(body))
     return np.array([on_screen.min(axis=0), on_screen.max(axis=0)])
 

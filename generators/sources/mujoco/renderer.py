@@ -1,4 +1,4 @@
-"""Rendering a room."""
+"""This module renders a room of simple shapes. Call `gl.choose_backend` before importing it."""
 
 import math
 from collections.abc import Sequence
@@ -19,13 +19,14 @@ from compbench.generators.sources.mujoco.view import HIDDEN_GROUP, View, edited_
 KEY_LIGHT_DISTANCE = 3.0
 PATCHES_PER_FACE = 6
 EDITS_PER_FRAME = 2
-# Of the image's side. A sheet has to cover a wall with no seam in view, and a face of a cube a side of an object.
+# Texture sizes, relative to the image's side. A sheet must cover a wall with no seam in view, and a face of a cube
+# texture must cover one side of an object.
 SHEET_SIDE, FACE_SIDE = 512 / 224, 64 / 224
 _ON_ITS_SIDE = np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]])
 
 
 def room_model(room: Room, size: int, textured: bool) -> mujoco.MjModel:
-    """It serves every room of this one's class."""
+    """Compile a model that can be posed as any room of the same class as `room`."""
     spec = mujoco.MjSpec.from_string(Path(__file__).with_name("room.xml").read_text())
     for name in room.bodies:
         spec.worldbody.add_geom(name=name, size=[1, 1, 1], material="object")
@@ -48,7 +49,10 @@ def room_model(room: Room, size: int, textured: bool) -> mujoco.MjModel:
 
 
 def pose_room(model: mujoco.MjModel, data: mujoco.MjData, room: Room) -> None:
-    """Nothing is simulated, so the poses that the renderer reads are set directly."""
+    """Set the walls, objects, camera and light of a room.
+
+    Nothing is simulated, so the poses that the renderer reads are set directly.
+    """
     mujoco.mj_kinematics(model, data)
     mujoco.mj_camlight(model, data)
     data.geom("left").xpos[0], data.geom("right").xpos[0] = room.left_wall, room.right_wall
@@ -67,6 +71,7 @@ def pose_room(model: mujoco.MjModel, data: mujoco.MjData, room: Room) -> None:
 
 
 def pose_body(model: mujoco.MjModel, data: mujoco.MjData, name: str, body: Body | None) -> None:
+    """Set the shape and pose of one object, or hide it if `body` is None."""
     model.geom(name).group[:] = 0 if body else HIDDEN_GROUP
     if body:
         model.geom(name).type[:] = getattr(mujoco.mjtGeom, f"mjGEOM_{body.geom_type.upper()}")
@@ -76,7 +81,7 @@ def pose_body(model: mujoco.MjModel, data: mujoco.MjData, name: str, body: Body 
 
 
 class RoomRenderer:
-    """Shows one room at a time: the one last staged."""
+    """A `Renderer` for the room that was last passed to `render_source`."""
 
     def __init__(self, room: Room, size: int, textured: bool) -> None:
         self._model, self._size = room_model(room, size, textured), size
@@ -88,7 +93,7 @@ class RoomRenderer:
         self._surfaces = [name if name in room.colours else "wall" for name in names]
 
     def render_source(self, room: Room, regions: Sequence[str], geometry: Geometry | None) -> Frame:
-        """Render the room's source image, with these regions marked."""
+        """Make a room the current one, and render its source image with the named regions marked."""
         self._room, self._names, self._geometry = room, regions, geometry
         self._labels = {geom: regions.index(name) + 1 for geom, name in enumerate(self._surfaces) if name in regions}
         pose_room(self._model, self._data, room)
@@ -97,16 +102,18 @@ class RoomRenderer:
         return self._source
 
     def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> Viewpoint:
+        """Draw another camera and light, from which each of the edits is in view."""
         return self._room.draw_shift(rng, edits)
 
     def render(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Frame:
+        """Render the edited room. Without a shift, pixels that no edit may reach come from the source image."""
         image = self.render_unconfined(edits, shift)
         keeps_regions = shift is None and not any(edit.rearrangement for edit in edits)
         regions = self._source.regions if keeps_regions else self._view.regions(self._labels)
         return Frame(image if shift else confine(image, self._source, edits, self._names, self._geometry), regions)
 
     def render_unconfined(self, edits: Sequence[Edit], shift: Viewpoint | None) -> Image:
-        """Render the edited room, with none of the source image's pixels kept."""
+        """Render the edited room, without restoring any of the source image's pixels."""
         pose_room(self._model, self._data, self._room.seen_from(shift))
         for edit in edits:
             if change := edit.rearrangement:
@@ -130,16 +137,19 @@ class RoomRenderer:
         for number, geom in geoms.items():
             geom.rgba[:3] = np.array(self._room.colours[self._surfaces[number]]) / 255
             if self._surfaces[number] not in self._room.bodies:
-                # Decor takes shadows and casts none, so the floor cannot speckle itself.
+                # Decor receives shadows and casts none, so the floor cannot speckle itself.
                 geom.category = mujoco.mjtCatBit.mjCAT_DECOR
         return geoms
 
     def _texture(self, geoms: list[mujoco.MjvGeom], name: str, surface: str, operation: Operation) -> None:
-        """A texel is about a pixel wide where the camera looks, so lengths in pixels keep their meaning."""
+        """Apply an operation to a plain surface by giving the surface a texture.
+
+        A texel is about a pixel wide at the camera's target, so parameters in pixels keep their meaning.
+        """
         texture, camera = self._model.texture(name), self._room.camera
         plain = np.broadcast_to(np.array(self._room.colours[surface], np.uint8), texture.data.shape)
         self._view.upload(texture.id, apply_checked(operation, plain, np.ones(plain.shape[:2], np.uint8)))
         pixels_per_metre = self._size / (2 * camera.distance * math.tan(math.radians(camera.fov_deg / 2)))
         for geom in geoms:
             self._view.paint(geom, texture.id)
-            geom.texrepeat[:] = 2 * pixels_per_metre / texture.width[0]  # MuJoCo counts repeats in two metres.
+            geom.texrepeat[:] = 2 * pixels_per_metre / texture.width[0]  # MuJoCo counts repeats per two metres.

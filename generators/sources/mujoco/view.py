@@ -1,4 +1,4 @@
-"""Drawing a MuJoCo model. Call `gl.choose_backend` first."""
+"""This module renders images and regions of a MuJoCo model. Call `gl.choose_backend` before importing it."""
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
@@ -25,7 +25,10 @@ _per_thread = threading.local()  # A GL context belongs to the thread that made 
 
 
 def cached_renderer(key: Hashable, make: Callable[[], T]) -> T:
-    """Renderers are kept, never closed: closing one can turn another's frames to noise."""
+    """Return this thread's renderer for `key`, and create it with `make` the first time.
+
+    Renderers are never closed, because closing one can turn another's frames into noise.
+    """
     renderers: dict[Hashable, T] = vars(_per_thread).setdefault("renderers", {})
     if key not in renderers:
         renderers[key] = make()
@@ -33,14 +36,18 @@ def cached_renderer(key: Hashable, make: Callable[[], T]) -> T:
 
 
 def edited_colours(colours: NDArray[np.floating], operation: Operation) -> Image:
-    """Do an operation to one colour or to a texture, given from 0 to 255."""
+    """Apply an operation to one colour or to a texture, with values from 0 to 255."""
     swatch = np.atleast_2d(colours[..., 0]).shape
     image = colours.reshape(*swatch, 3).round().clip(0, 255).astype(np.uint8)
     return apply_checked(operation, image, np.ones(swatch, np.uint8)).reshape(colours.shape)
 
 
 class View:
-    """Edits are made to what `show` gives, and never to the model. So no shared material can carry one further."""
+    """An offscreen renderer of one model.
+
+    Edits are made to the geoms that `show` returns and never to the model, so a shared material cannot spread an edit
+    to another region.
+    """
 
     def __init__(self, model: mujoco.MjModel, size: int) -> None:
         model.vis.global_.offwidth = model.vis.global_.offheight = size
@@ -61,7 +68,7 @@ class View:
         self._shown: dict[int, mujoco.MjvGeom] = {}
 
     def show(self, data: mujoco.MjData, camera: mujoco.MjvCamera) -> dict[int, mujoco.MjvGeom]:
-        """Set the next frame up, and give the geoms that it will draw, by their ids in the model."""
+        """Set up the next frame, and return the geoms that it will render, by their ids in the model."""
         mujoco.mjv_updateScene(self._model, data, self._options, None, camera, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
         drawn = self._scene.geoms[: self._scene.ngeom]
         self._shown = {geom.objid: geom for geom in drawn if geom.objtype == _GEOM}
@@ -73,19 +80,21 @@ class View:
         return list(self._scene.lights[: self._scene.nlight])
 
     def paint(self, geom: mujoco.MjvGeom, texture: int) -> None:
-        """Have a texture alone give a geom its colours."""
+        """Give a geom a texture, with no tint."""
         geom.texid, geom.rgba[:3] = texture, 1
 
     def upload(self, texture: int, colours: Image) -> None:
+        """Replace the pixels of a texture."""
         self._model.texture(texture).data[..., :3] = colours
         self._gl.make_current()
         mujoco.mjr_uploadTexture(self._model, self._context, texture)
 
     def frame(self) -> Image:
+        """Render the image that `show` has set up."""
         return self._render(self._context)
 
     def regions(self, labels: Mapping[int, int]) -> Regions:
-        """Mark the regions of the frame. `labels` has the value of each geom that belongs to one, by the geom's id."""
+        """Render the regions of the frame. `labels` gives the region value of each geom that has one, by its id."""
         by_segment = np.zeros(self._scene.ngeom + 1, np.uint8)  # Segment 0 is empty space.
         for number, geom in self._shown.items():
             if (segment := geom.segid) >= 0:

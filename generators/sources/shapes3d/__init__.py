@@ -1,4 +1,4 @@
-"""DeepMind's 3D Shapes, or any subset of its file."""
+"""This source reads DeepMind's 3D Shapes, or any subset of its file."""
 
 import itertools
 from collections.abc import Iterator
@@ -18,13 +18,15 @@ from compbench.generators.sources.shapes3d.factors import FACTORS, Factors
 from compbench.generators.sources.shapes3d.masks import SURFACES, derive_regions, enlarge_regions
 from compbench.utils.files import digest
 
-# Each window is one pass over the file. The largest takes 400 MB.
+# The least and the most images that one pass over the file reads. The most take 400 MB.
 WINDOW_IMAGES = (2_048, 32_768)
 NO_MASKS = "its masks cannot be derived, as no image of its geometry has three distinct hues"
 
 
 @dataclass(frozen=True)
 class ShapesCandidate:
+    """A candidate scene that is made from one image of 3D Shapes."""
+
     factors: dict[str, float]
     image: Image
     regions: Regions
@@ -33,12 +35,15 @@ class ShapesCandidate:
 
     @property
     def key(self) -> str:
+        """A name that is made from the image's six factors."""
         return "shapes_" + "_".join(f"{value:g}" for value in self.factors.values())
 
     def digest(self) -> str:
+        """Return a digest of the factors, the image and its regions."""
         return digest(self.factors, self.image.tobytes(), self.regions.tobytes())
 
     def load(self) -> Scene:
+        """Resize the image and its regions to the recipe's size."""
         shrinking = self.size < len(self.image)
         image = cv2.resize(
             self.image, (self.size, self.size), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR_EXACT
@@ -54,6 +59,8 @@ class ShapesCandidate:
 
 
 class Shapes3dSource(Source, frozen=True):
+    """The `shapes3d` source, whose regions are the floor, the wall and the object."""
+
     libraries: ClassVar[tuple[str, ...]] = ("h5py",)
 
     def supports(self) -> tuple[str, ...]:
@@ -88,4 +95,4 @@ def _candidates(path: Path, factors: Factors, recipe: Recipe) -> Iterator[Candid
             else:
                 named = dict(zip(FACTORS, factors.labels[row].tolist(), strict=True))
                 yield ShapesCandidate(named, images[row].copy(), regions, recipe.regions, recipe.size)
-        del images  # Before the next window is read.
+        del images  # Free the memory before the next window is read.

@@ -1,4 +1,4 @@
-"""Reading `3dshapes.h5`."""
+"""This module reads `3dshapes.h5`."""
 
 import itertools
 import math
@@ -33,6 +33,7 @@ def _opened(path: Path) -> Iterator[h5py.File]:
 
 
 def read_labels(path: Path) -> NDArray[np.float64]:
+    """Check the file's layout, and return the six factors of every image."""
     with _opened(path) as file:
         images, labels = file.get("images"), file.get("labels")
         if not (
@@ -49,15 +50,19 @@ def read_labels(path: Path) -> NDArray[np.float64]:
                 "and `labels` of shape (n, 6)."
             )
         if len(images) > MAX_IMAGES or max(images.shape[1:3]) > MAX_SIDE_PX:
-            raise CompbenchError(f"{path} is past the limit of {MAX_IMAGES:,} images of {MAX_SIDE_PX} pixels a side.")
-        values: NDArray[np.float64] = labels[:].astype(np.float64).round(3) + 0.0  # No negative zeros.
+            raise CompbenchError(f"{path} exceeds the limit of {MAX_IMAGES:,} images of {MAX_SIDE_PX} pixels a side.")
+        values: NDArray[np.float64] = labels[:].astype(np.float64).round(3) + 0.0  # Adding 0.0 removes negative zeros.
     if not np.isfinite(values).all() or (values[:, :3] < 0).any() or (values[:, :3] >= 1).any():
         raise CompbenchError(f"the labels of {path} must be factor values, with hues from 0 to 0.9, not indices.")
     return values
 
 
 def read_images(path: Path, rows: set[int]) -> dict[int, Image]:
-    """Inflate each chunk once. In the official file a chunk is one 4 × 4 tile of one channel of 15,000 images."""
+    """Return the images in some rows of the file, by row.
+
+    Each chunk is decompressed only once. In the official file, a chunk is one 4 × 4 tile of one channel of 15,000
+    images.
+    """
     wanted = np.array(sorted(rows), np.intp)
     with _opened(path) as file, ThreadPoolExecutor(N_DECOMPRESSION_THREADS) as threads:
         stored = file["images"]
@@ -85,10 +90,13 @@ def _box(corner: tuple[int, ...], shape: tuple[int, ...]) -> tuple[slice, ...]:
 
 
 def _chunk_reader(stored: h5py.Dataset, shape: tuple[int, ...]) -> Callable[[tuple[int, ...]], NDArray[np.uint8]]:
-    """h5py inflates under a global lock, so plain gzip, which the official file has, is inflated here."""
+    """Return a function that reads the chunk that starts at a given index.
+
+    h5py decompresses under a global lock, so plain gzip, which the official file uses, is decompressed here.
+    """
     if stored.compression != "gzip" or stored.id.get_create_plist().get_nfilters() > 1:
         return lambda corner: stored[_box(corner, shape)]
-    lock = threading.Lock()  # h5py 3.11 takes none of its own for direct reads, and crashes.
+    lock = threading.Lock()  # h5py 3.11 takes no lock of its own for direct reads, and crashes.
 
     def inflate(corner: tuple[int, ...]) -> NDArray[np.uint8]:
         with lock:

@@ -1,4 +1,4 @@
-"""What the labels say about the images: which share their hues, and which their geometry."""
+"""This module uses the factors of 3D Shapes to find which images share their hues, and which their geometry."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +12,30 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def hue_distance(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.float64]:
-    """In turns, the short way round."""
+    """Return the distance between hues around the colour circle, as a fraction of a full turn."""
     distance: NDArray[np.float64] = np.abs((first - second + 0.5) % 1 - 0.5)
     return distance
 
 
 class Factors:
+    """The factors of every image.
+
+    Attributes:
+        labels: The six factors of each row of the file.
+        triples: For each row, the index of its combination of floor, wall and object hues.
+        geometries: For each row, the index of its combination of scale, shape and orientation.
+    """
+
     def __init__(self, labels: NDArray[np.float64]) -> None:
         self.labels = labels
         self._triple_values, self.triples = _distinct(labels[:, :3])
         self._geometry_values, self.geometries = _distinct(labels[:, 3:])
 
     def order(self, seed: int) -> NDArray[np.intp]:
-        """Rows in a seeded order that takes every hue triple once before any twice, which keeps the splits even."""
+        """Return the distinct rows in a seeded random order.
+
+        Every hue triple occurs once before any occurs twice, which keeps the splits even.
+        """
         _, rows = np.unique(self.triples * len(self._geometry_values) + self.geometries, return_index=True)
         triple_keys = _sort_keys(seed, "hues", self._triple_values)[self.triples[rows]]
         row_keys = (triple_keys ^ _sort_keys(seed, "geometry", self._geometry_values)[self.geometries[rows]]) * _MIXER
@@ -34,7 +45,7 @@ class Factors:
         return rows[np.argsort(repeat, kind="stable")]
 
     def references(self) -> dict[int, int]:
-        """For each geometry, the row whose three hues lie furthest apart, if they all differ."""
+        """Return, for each geometry, the row whose three hues are furthest apart, provided that they all differ."""
         hues = self._triple_values
         gaps = hue_distance(hues, np.roll(hues, 1, axis=1)).min(axis=1).round(3)[self.triples]
         ranked = np.lexsort((self.triples, -gaps))
@@ -44,7 +55,7 @@ class Factors:
 
 
 def _distinct(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Like `np.unique(axis=0, return_inverse=True)`, which takes seconds on the whole file."""
+    """Return the same as `np.unique(axis=0, return_inverse=True)`, which would take seconds on the whole file."""
     codes = np.zeros(len(columns), np.intp)
     for column in columns.T:
         values = np.unique(column)
@@ -54,4 +65,5 @@ def _distinct(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArra
 
 
 def _sort_keys(seed: int, purpose: str, values: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """Return a pseudo-random key for each row of `values`, which does not depend on the other rows."""
     return np.array([int(digest(seed, purpose, row)[:16], 16) for row in values.tolist()], np.uint64)

@@ -1,6 +1,6 @@
-"""Reading the floor, wall and object off an image whose three hues differ.
+"""This module derives the masks of the floor, wall and object from an image whose three hues differ.
 
-Geometry does not depend on the hues, so the masks then serve every image of that geometry.
+Geometry does not depend on the hues, so the same masks then fit every image of that geometry.
 """
 
 import itertools
@@ -14,7 +14,7 @@ from compbench.generators.sources.shapes3d.factors import hue_distance
 
 SURFACES = ("floor", "wall", "object")
 SKY_SATURATION_BELOW = 0.5
-HUE_TOLERANCE = 0.045  # In turns: under half the step between two hues.
+HUE_TOLERANCE = 0.045  # As a fraction of a turn, this is under half the step between two hues.
 MIN_CERTAIN_SHARE = 0.6
 
 _UNDECIDED = 255
@@ -23,7 +23,7 @@ _NEIGHBOURS = [step for step in itertools.product((0, 1, 2), repeat=2) if step !
 
 
 def derive_regions(image: Image, hues: NDArray[np.float64]) -> Regions | None:
-    """Give None where the image does not show its labelled hues."""
+    """Segment an image by its three hues, or return None if it does not show them."""
     hsv = cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2HSV).astype(np.float64)
     coloured = hsv[..., 1] >= SKY_SATURATION_BELOW
     guesses = [~coloured, *(coloured & (hue_distance(hsv[..., 0] / 360, hue) < HUE_TOLERANCE) for hue in hues)]
@@ -43,7 +43,10 @@ def derive_regions(image: Image, hues: NDArray[np.float64]) -> Regions | None:
 
 
 def enlarge_regions(regions: Regions, size: int) -> Regions:
-    """Follow the smooth edges of the resized image, where nearest-neighbour would leave steps."""
+    """Resize regions so that they follow the smooth edges of the resized image.
+
+    Nearest-neighbour resizing would leave steps.
+    """
     labels = np.unique(regions)
     cover = [
         cv2.resize((regions == label).view(np.uint8) * 255, (size, size), interpolation=cv2.INTER_LINEAR_EXACT)
@@ -62,7 +65,7 @@ def _largest_part(mask: Mask) -> Mask:
 
 
 def _grow(regions: Regions, image: Image) -> None:
-    """Give each undecided pixel, from the edges inwards, to the decided neighbour that is closest in colour."""
+    """Assign each undecided pixel, from the edges inwards, to the region of the neighbour that is closest in colour."""
     colours = np.pad(image.astype(np.int32), ((1, 1), (1, 1), (0, 0)))
     down, right = np.array(_NEIGHBOURS).T[:, :, None]
     while len((undecided := np.nonzero(regions == _UNDECIDED))[0]):

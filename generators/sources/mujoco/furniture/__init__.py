@@ -1,4 +1,4 @@
-"""Rooms of procedurally built furniture, rendered with MuJoCo."""
+"""This source renders rooms of procedurally built furniture with MuJoCo."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ from compbench.utils.files import digest
 
 
 class FurnitureSource(Source, frozen=True):
+    """The `furniture` source, whose rooms have a chair, a table, a sofa, a shelf and two distractors."""
+
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
     has_objects: ClassVar[bool] = True
     shift_type: ClassVar[type[msgspec.Struct] | None] = TintedViewpoint
@@ -28,9 +30,9 @@ class FurnitureSource(Source, frozen=True):
     filter_by_pixels: ClassVar[bool] = False
     own_operations: ClassVar[Mapping[str, str]] = {
         "recolour": "changes the hue of the object's main material by 75° or more",
-        "resize": "makes the object 1.4 to 1.5 times as large, or as much smaller",
+        "resize": "makes the object 1.4 to 1.5 times larger or smaller",
         "move": "slides the object 0.55 to 0.8 m along the floor, which is at least a ninth of the image's side",
-        "turn": "turns the object about the vertical axis by 66° to 100°, either way",
+        "turn": "turns the object about the vertical axis by 66° to 100°, in either direction",
     }
 
     @classmethod
@@ -44,7 +46,7 @@ class FurnitureSource(Source, frozen=True):
         return tuple(DISTRACTORS)
 
     def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
-        return None if operation.pointwise else "of the furniture's materials, only the colours can change"
+        return None if operation.pointwise else "only the colours can change in the furniture's materials"
 
     def open(self, recipe: Recipe, given: Input) -> Supply:
         rooms = (FurnitureCandidate(key, recipe) for key in scene_keys(recipe, "room"))
@@ -55,19 +57,22 @@ class FurnitureSource(Source, frozen=True):
 
 @dataclass(frozen=True)
 class FurnitureCandidate:
-    """A candidate scene, and the stage that renders it."""
+    """A candidate scene, which is also the scene's `Renderer`."""
 
     key: str
     recipe: Recipe
 
     @cached_property
     def room(self) -> FurnishedRoom:
+        """The room's description, generated from the recipe's seed and the key."""
         return draw_room(seeded_rng(self.recipe.seed, "furniture", self.key))
 
     def digest(self) -> str:
+        """Return a digest of the room's description."""
         return digest(self.room)
 
     def load(self) -> Scene:
+        """Render the room's source image."""
         driver = choose_backend()
         return Scene(
             *self.render((), None),
@@ -81,6 +86,7 @@ class FurnitureCandidate:
         )
 
     def render(self, edits: Sequence[Edit], shift: TintedViewpoint | None) -> Frame:
+        """Render the room after some edits, from its own viewpoint or from a shifted one."""
         # Imported only now, as MuJoCo opens a GL back end when it is imported.
         from compbench.generators.sources.mujoco.furniture.renderer import FurnitureRenderer
         from compbench.generators.sources.mujoco.view import cached_renderer
@@ -89,4 +95,5 @@ class FurnitureCandidate:
         return renderer.render(self.room, edits, shift or self.room.viewpoint, self.recipe.regions)
 
     def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> TintedViewpoint:
+        """Draw a shift that suits every edit that the room allows, so `edits` is not needed."""
         return draw_shift(rng, self.room)

@@ -1,7 +1,7 @@
-"""The categories of objects. Each is a function that draws a style and its proportions, and builds it.
+"""Each category of furniture is a function that draws a style and proportions, and returns the object's parts.
 
-Only proportions matter here, as every object is scaled to a common size afterwards. Each must look different when it
-is turned, and show enough of its main material for a change of colour to be plain.
+Only proportions matter here, because every object is scaled to a common size afterwards. Each object must look
+different when it is turned, and show enough of its main material for a change of colour to be clear.
 """
 
 import itertools
@@ -15,6 +15,7 @@ from compbench.generators.sources.mujoco.room import Vector
 
 
 def chair(rng: Random) -> list[Part]:
+    """Build a wooden, padded, office or easy chair."""
     style = pick(rng, ["ladder", "spindle", "padded", "office", "lounge", "club", "skirted"])
     width, depth, seat, back = rng.uniform(0.46, 0.56), rng.uniform(0.44, 0.52), 0.44, rng.uniform(0.34, 0.55)
     if style in ("lounge", "club"):
@@ -52,6 +53,7 @@ def chair(rng: Random) -> list[Part]:
 
 
 def table(rng: Random) -> list[Part]:
+    """Build a table or a desk, which may have ornaments on it."""
     style = pick(rng, ["dining", "oval", "trestle", "pedestal", "console", "slab", "desk"])
     width, height = (rng.uniform(0.7, 0.95), 0.85) if style == "console" else (rng.uniform(1.0, 1.5), 0.74)
     depth, height = width / rng.uniform(1.6, 2.1), height * rng.uniform(0.85, 1.15)
@@ -83,6 +85,7 @@ def table(rng: Random) -> list[Part]:
 
 
 def sofa(rng: Random) -> list[Part]:
+    """Build a sofa with two or three seats."""
     style = pick(rng, ["boxy", "rolled", "raised", "high-backed", "wooden", "armless"])
     seats = 2 if style == "high-backed" else pick(rng, [2, 2, 2, 3])
     inner, depth, arm = seats * rng.uniform(0.5, 0.6), rng.uniform(0.6, 0.8), rng.uniform(0.1, 0.22)
@@ -114,6 +117,7 @@ def sofa(rng: Random) -> list[Part]:
 
 
 def shelf(rng: Random) -> list[Part]:
+    """Build a shelving unit with books on it."""
     style = pick(rng, ["bookcase", "cubbies", "rack", "stepped"])
     levels, width = pick(rng, [2, 2, 3, 3, 4]), rng.uniform(0.8, 1.4)
     depth, gap, board = rng.uniform(0.28, 0.45), rng.uniform(0.3, 0.4), rng.uniform(0.04, 0.07)
@@ -150,6 +154,7 @@ def shelf(rng: Random) -> list[Part]:
 
 
 def cabinet(rng: Random) -> list[Part]:
+    """Build a chest of drawers."""
     width, depth, height = rng.uniform(0.7, 1.2), rng.uniform(0.36, 0.48), rng.uniform(0.55, 0.9)
     lift, drawers = pick(rng, [0.06, 0.2, 0.3]), pick(rng, [2, 3])
     parts = [block((0, 0, lift + height / 2), (width, depth, height)), *legs(0.92 * width, 0.9 * depth, lift, 0.07)]
@@ -161,6 +166,7 @@ def cabinet(rng: Random) -> list[Part]:
 
 
 def easel(rng: Random) -> list[Part]:
+    """Build an easel with a canvas."""
     width, height = rng.uniform(0.7, 1.0), rng.uniform(0.55, 0.75)
     feet = (-0.38, -0.2, 0), (0.38, -0.2, 0), (0, 0.55, 0)
     parts = [rod(foot, (0.3 * foot[0], 0.1, 1.25), 0.07, "trim", "box") for foot in feet]
@@ -169,6 +175,7 @@ def easel(rng: Random) -> list[Part]:
 
 
 def lamp(rng: Random) -> list[Part]:
+    """Build a floor lamp with one or two shades."""
     style = pick(rng, ["arc", "angled", "twin"])
     height, reach, shade = rng.uniform(1.2, 1.35), rng.uniform(0.65, 0.85), rng.uniform(0.55, 0.68)
     outline: Solid = pick(rng, ["cone", "cone", "cylinder"])
@@ -188,6 +195,7 @@ def lamp(rng: Random) -> list[Part]:
 
 
 def plant(rng: Random) -> list[Part]:
+    """Build a long planter with two plants."""
     style = pick(rng, ["leafy", "topiary", "spiky"])
     width, depth, height = rng.uniform(0.8, 1.1), rng.uniform(0.34, 0.42), rng.uniform(0.34, 0.48)
     lift = pick(rng, [0, 0, 0.22])
@@ -213,6 +221,7 @@ def plant(rng: Random) -> list[Part]:
 
 
 def television(rng: Random) -> list[Part]:
+    """Build a television set on legs."""
     width, depth, lift = rng.uniform(0.75, 1.0), rng.uniform(0.4, 0.55), rng.uniform(0.2, 0.45)
     height = width * rng.uniform(0.65, 0.8)
     middle, front = lift + height / 2, -depth / 2
@@ -238,7 +247,7 @@ def _pillows(rng: Random, xs: Sequence[float], y: float, z: float, side: float) 
 
 
 def _ornament(rng: Random, place: Vector) -> list[Part]:
-    """Put a vase, a bowl, some books or nothing on a surface."""
+    """Return the parts of a vase, a bowl, some books or nothing, standing at `place`."""
     x, y, z = place
     vase = [block((x, y, z + 0.1), (0.15, 0.15, 0.2), "accent", "cone")]
     flowers = [*vase, block((x, y, z + 0.27), (0.22, 0.22, 0.2), "foliage", "ball")]

@@ -1,4 +1,4 @@
-"""Where the objects of a furnished room are, computed from its description and not from rendered pixels."""
+"""This module computes where the objects of a furnished room are, from its description and not from pixels."""
 
 import itertools
 import math
@@ -29,7 +29,7 @@ _SCREEN = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
 
 
 class Placed(NamedTuple):
-    """An object's shape, and how it stands in the room."""
+    """An object's shape, with its position, size and rotation in the room."""
 
     shape: Shape
     position: tuple[float, float]
@@ -38,7 +38,7 @@ class Placed(NamedTuple):
 
     @classmethod
     def of(cls, piece: Piece, change: Rearrangement | None) -> Self | None:
-        """Place an object after a change, or give None if the change removes it."""
+        """Return an object as it stands after a change, or None if the change removes it."""
         x, y, scale, yaw_deg = change.transform if change else Transform()
         size, position = scale * piece.sizes[0], (piece.places[0][0] + x, piece.places[0][1] + y)
         matrix = size * yaw_matrix(piece.yaws_deg[0] + yaw_deg)
@@ -46,25 +46,29 @@ class Placed(NamedTuple):
 
     @classmethod
     def after(cls, piece: Piece, edits: Sequence[Edit]) -> Self | None:
-        """Place an object after the one of these edits that concerns it, if any does."""
+        """Return an object as it stands after whichever of these edits concerns it, or None if it is removed."""
         return cls.of(piece, next((edit.rearrangement for edit in edits if edit.region == piece.category), None))
 
     def to_room(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Take points from the object's own frame to the room's."""
+        """Convert points from the object's own coordinates to the room's."""
         return np.asarray(points @ self.matrix.T + np.array([*self.position, 0]))
 
 
 @dataclass(frozen=True)
 class FurnitureGeometry:
+    """The `Geometry` of a furnished room, in images of `size` pixels a side."""
+
     room: FurnishedRoom
     size: int
     is_convex = False
 
     @property
     def objects(self) -> Sequence[str]:
+        """The categories of the objects in the room."""
         return tuple(self.room.pieces)
 
     def allows(self, edits: Sequence[Edit], shift: TintedViewpoint | None = None) -> bool:
+        """Return whether the objects are mostly in view and clear of each other after these edits."""
         present = [placed for piece in self.room.pieces.values() if (placed := Placed.after(piece, edits))]
         are_apart = all(
             math.dist(one.position, other.position) + ROUNDING_METRES >= RADIUS * (one.size + other.size)
@@ -83,6 +87,7 @@ class FurnitureGeometry:
         *,
         shadow: bool = False,
     ) -> Outline:
+        """Return the convex outline of an object after `change`, and with `shadow` that of its shadow too."""
         if not (placed := Placed.of(self.room.pieces[name], change)):
             return []
         viewpoint, points = shift or self.room.viewpoint, placed.to_room(placed.shape.hull)

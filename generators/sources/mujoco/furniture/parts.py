@@ -1,6 +1,6 @@
-"""The simple solids that furniture is built from.
+"""This module makes the simple solids that furniture is built from.
 
-An object is built in its own frame: x runs along its width, its front faces −y, and it stands on z = 0.
+An object is built in its own coordinates: x runs along its width, its front faces −y, and it stands on z = 0.
 """
 
 import itertools
@@ -15,7 +15,7 @@ from compbench.generators.sources.mujoco.room import Vector
 
 Solid = Literal["box", "cushion", "cylinder", "cone", "ball"]
 Material = Literal["main", "trim", "accent", "foliage", "glass"]
-"""Each object has its own main, trim and accent colours. Recolouring changes the main one."""
+"""What a part is made of. Each object has its own main, trim and accent colours. `recolour` changes the main one."""
 
 _CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _SIDE = math.tan(math.pi / 8)
@@ -82,12 +82,12 @@ def legs(
 
 
 def spaced(count: int, length: float) -> list[float]:
-    """Give the middles of `count` equal stretches of a length that is centred on 0."""
+    """Return the midpoints of `count` equal segments of a length that is centred on 0."""
     return [length * ((number + 0.5) / count - 0.5) for number in range(count)]
 
 
 class Shape(NamedTuple):
-    """The parts of one object, as arrays with a row for each."""
+    """The parts of one object, as arrays with a row for each part."""
 
     solids: tuple[Solid, ...]
     materials: tuple[Material, ...]
@@ -98,7 +98,7 @@ class Shape(NamedTuple):
 
 
 def build_shape(parts: Sequence[Part], radius: float, height: float) -> Shape:
-    """Centre the parts, and scale them to the largest size that fits an upright cylinder."""
+    """Centre an object's parts, and scale them to the largest size that fits in an upright cylinder."""
     solids, centres, axes, materials = zip(*parts, strict=True)
     hull = np.concatenate([part.centre + _HULLS[part.solid] @ part.axes.T for part in parts])
     middle = (hull.min(axis=0) + hull.max(axis=0)) * (0.5, 0.5, 0)

@@ -1,7 +1,7 @@
-"""Finding places for the objects of a room.
+"""This module finds positions for the objects of a room.
 
-Every object is stood in for by the same bounding shape, so its place says nothing about its category. An object has
-two places and two sizes, and a layout must be good for every combination of them.
+Every object is represented by the same bounding shape, so its position says nothing about its category. An object has
+two positions and two sizes, and a layout must be valid for every combination of them.
 """
 
 import math
@@ -18,20 +18,23 @@ RADIUS, HEIGHT = 0.66, 1.0
 SMALL, LARGE = (0.67, 0.7), (0.97, 1.0)
 MOVE_METRES = (0.55, 0.8)
 MIN_MOVE_ON_SCREEN = 0.23  # The screen runs from -1 to 1.
-SCREEN_RADIUS, SCREEN_CENTRE = 0.56, 0.4  # Of the disc that stands in for an object when occlusion is judged.
+SCREEN_RADIUS, SCREEN_CENTRE = 0.56, 0.4  # The disc that represents an object when occlusion is judged.
 MAX_HIDDEN = 0.22  # The share of the disc's diameter that another may cover.
-FRAME_LIMIT = 0.98
-SHIFT_TOLERANCE = 0.08  # How much worse the view from a shifted camera may be, in either respect.
+FRAME_LIMIT = 0.98  # How far from the centre of the screen a disc may reach.
+SHIFT_TOLERANCE = 0.08  # The `view_penalty` that is accepted for a shifted camera.
 N_CANDIDATES = 2048
 MAX_SWEEPS = 20
 SEARCH_NOISE = 0.05
 
 Places = NDArray[np.float64]
-"""Of shape (objects, 2, 2): the x and y of each object's two places."""
+"""The x and y of each object's two positions, as an array of shape (objects, 2, 2)."""
 
 
 class _States(NamedTuple):
-    """The four states of each object, as discs on the screen. Points are complex, and the shape is (4, objects)."""
+    """The four combinations of each object's positions and sizes, as discs on the screen.
+
+    The centres are complex numbers. They and the radii have the shape (4, objects).
+    """
 
     places: Places
     centres: NDArray[np.complex128]
@@ -39,6 +42,7 @@ class _States(NamedTuple):
 
     @classmethod
     def of(cls, places: Places, camera: Camera) -> Self:
+        """Project the objects at these positions to a camera's screen."""
         sizes = np.repeat([SMALL[0], LARGE[1]], 2)[:, None]
         points = np.empty((4, len(places), 3))
         points[..., :2], points[..., 2] = np.tile(places.swapaxes(0, 1), (2, 1, 1)), SCREEN_CENTRE * sizes
@@ -49,12 +53,13 @@ class _States(NamedTuple):
         )
 
     def out_of_frame(self) -> NDArray[np.float64]:
+        """Measure how far each object can extend beyond the frame."""
         reach = np.maximum(np.abs(self.centres.real), np.abs(self.centres.imag)) + self.radii
         excess: NDArray[np.float64] = reach.max(axis=0) - FRAME_LIMIT
         return excess.clip(min=0)
 
     def conflicts_with(self, other: int) -> NDArray[np.float64]:
-        """Measure how far each object can intersect the other one on the floor, or overlap it on the screen."""
+        """Measure how far each object can intersect the object `other` on the floor, or overlap it on the screen."""
         centres, radii = self.centres[:, other, None, None], self.radii[:, other, None, None]
         covered = (self.radii + radii - np.abs(self.centres - centres)) / (2 * np.minimum(self.radii, radii))
         floor = self.places[..., 0].T + 1j * self.places[..., 1].T
@@ -66,7 +71,7 @@ class _States(NamedTuple):
 
 
 def place_objects(rng: Random, n_objects: int, camera: Camera, walls: tuple[float, float, float]) -> Places | None:
-    """Choose among random candidates by min-conflicts search. Give None if no good layout is found."""
+    """Choose positions among random candidates by min-conflicts search, or return None if none is valid."""
     candidates = _States.of(_candidates(rng, camera, walls), camera)
     chosen = [int(rng.random() * len(candidates.places)) for _ in range(n_objects)]
     conflicts = np.array([candidates.conflicts_with(number) for number in chosen])
@@ -83,13 +88,14 @@ def place_objects(rng: Random, n_objects: int, camera: Camera, walls: tuple[floa
 
 
 def view_penalty(places: Places, camera: Camera) -> float:
-    """Measure how far a camera is from showing every object whole and unhidden. A good view gives 0."""
+    """Measure how far a camera is from showing every object whole and unoccluded. A good view gives 0."""
     states = _States.of(places, camera)
     conflicts = np.triu([states.conflicts_with(number) for number in range(len(places))], 1)
     return float(max(conflicts.max(), states.out_of_frame().max()))
 
 
 def _candidates(rng: Random, camera: Camera, walls: tuple[float, float, float]) -> Places:
+    """Draw pairs of positions that are inside the room, in view, and clearly apart on the screen."""
     left, right, back = walls
     x, y, heading, length = np.frombuffer(rng.randbytes(8 * N_CANDIDATES), "<u2").reshape(4, -1) / 2**16
     middles = np.column_stack([left + x * (right - left), back * (2 * y - 1)])

@@ -1,6 +1,6 @@
-"""Rendering a furnished room. Call `gl.choose_backend` first.
+"""This module renders a furnished room. Call `gl.choose_backend` before importing it.
 
-One model with a pool of geoms serves every room. Nothing is simulated, so the geoms are posed directly, with
+One model with a pool of geoms is reused for every room. Nothing is simulated, so the geoms are posed directly, with
 matrices that also stretch them.
 """
 
@@ -41,6 +41,8 @@ _LEFT, _RIGHT = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]), np.array([[0, 0, -1
 
 
 class FurnitureRenderer:
+    """A renderer of any furnished room, at one image size."""
+
     def __init__(self, size: int) -> None:
         self._model = _compile(size)
         self._data = mujoco.MjData(self._model)
@@ -55,7 +57,7 @@ class FurnitureRenderer:
     def render(
         self, room: FurnishedRoom, edits: Sequence[Edit], viewpoint: TintedViewpoint, regions: Sequence[str]
     ) -> Frame:
-        """Draw the room after some edits, and label the pixels of the objects that `regions` names."""
+        """Render a room after some edits, and mark the pixels of the objects that `regions` names."""
         backdrop = end = self._pose_backdrop(room, viewpoint.camera)
         labels: dict[int, int] = {}
         for name, piece in room.pieces.items():
@@ -66,14 +68,15 @@ class FurnitureRenderer:
         self._pose_viewpoint(viewpoint)
         geoms = self._view.show(self._data, self._camera)
         for number in range(backdrop):
-            geoms[number].category = mujoco.mjtCatBit.mjCAT_DECOR  # It takes shadows and casts none.
+            geoms[number].category = mujoco.mjtCatBit.mjCAT_DECOR  # Decor receives shadows and casts none.
         return Frame(self._view.frame(), self._view.regions(labels))
 
     def _pose_backdrop(self, room: FurnishedRoom, camera: Camera) -> int:
+        """Pose the first geoms as the empty room, and return the index of the next free geom."""
         model, data = self._model, self._data
-        # Every material that is drawn is set, so that no frame depends on the room before it.
+        # Every material that is rendered is set, so that no frame depends on the room before it.
         for name, surface in ((room.floor.texture, room.floor), (room.wall.texture, room.wall), (CANVAS, room.wall)):
-            model.material(name).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts in two metres.
+            model.material(name).texrepeat[:] = 2 / surface.repeat_metres  # MuJoCo counts repeats per two metres.
         if self._rug != room.rug:
             self._rug = room.rug
             self._view.upload(model.texture("rug").id, rug(room.rug.pattern, room.rug.pattern_seed, room.rug.colours))
@@ -86,6 +89,7 @@ class FurnitureRenderer:
         return len(boxes)
 
     def _pose_piece(self, start: int, piece: Piece, placed: Placed, colour: Colour) -> int:
+        """Pose the geoms from `start` onwards as one object, and return the index of the next free geom."""
         model, data, shape = self._model, self._data, placed.shape
         rows = slice(start, start + len(shape.solids))
         colours = FIXED_COLOURS | {"main": colour, "trim": piece.trim, "accent": piece.accent}
@@ -119,7 +123,7 @@ def _colour_after(piece: Piece, edits: Sequence[Edit]) -> Colour:
 def _backdrop(
     room: FurnishedRoom, camera: Camera
 ) -> Iterator[tuple[Vector, NDArray[np.number], Vector, Colour, str | None]]:
-    """Give the centre, frame, half size, colour and texture of each box of the empty room."""
+    """Yield the centre, rotation, half size, colour and texture of each box of the empty room."""
     left, right, back = room.walls
     woodwork = FIXED_COLOURS["woodwork"]
     yield (*room.rug.centre, -0.005), yaw_matrix(room.rug.yaw_deg), (*room.rug.half_size, 0.005), (255, 255, 255), "rug"
@@ -165,7 +169,7 @@ def _compile(size: int) -> mujoco.MjModel:
 
 
 def _undo_alignment(model: mujoco.MjModel, mesh: int) -> None:
-    """Put a mesh back in the frame that it was made in, as MuJoCo moves it to its axes of inertia."""
+    """Restore a mesh's original coordinates, because MuJoCo aligns it with its axes of inertia."""
     rotation = np.empty(9)
     mujoco.mju_quat2Mat(rotation, model.mesh_quat[mesh])
     vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]

@@ -1,8 +1,8 @@
-"""The description of a furnished room, apart from its renderer. Lengths are in metres.
+"""This module describes and generates furnished rooms, independently of their renderer. Lengths are in metres.
 
-Every object has two places, two sizes, two poses and two colours. A room starts from one of each, chosen by a fair
-coin, and an edit switches to the other. So an edited room is distributed exactly as a source room is, and neither
-image says anything about the label by itself.
+Every object has two positions, two sizes, two poses and two colours. A room starts from one of each, chosen by a fair
+coin, and an edit switches to the other. So an edited room is distributed exactly as a source room is, and neither image
+says anything about the label by itself.
 """
 
 import math
@@ -20,7 +20,7 @@ from compbench.generators.sources.mujoco.room import Camera, Colour, Light, View
 
 DISTRACTORS_PER_ROOM = 2
 TURN_DEG = (66, 100)
-MAX_SKEW_DEG = 22  # Between the camera and the middle of an object's two poses.
+MAX_SKEW_DEG = 22  # The largest angle between the camera and the middle of an object's two poses.
 MIN_HUE_TURN_DEG = 75
 MIN_COLOUR_DISTANCE = 55  # In 8-bit RGB, between the floor and either colour of an object.
 SHIFT_TRIES = 60
@@ -41,7 +41,7 @@ FloatPair = tuple[float, float]
 
 
 class Piece(msgspec.Struct, frozen=True):
-    """One object. Of each pair of values, the first is how it starts and the second is what an edit makes of it."""
+    """One object. In each pair of values, the first is for the source image and the second is for after an edit."""
 
     category: str
     shape_seed: int
@@ -57,11 +57,12 @@ class Piece(msgspec.Struct, frozen=True):
 
     @property
     def colour(self) -> Colour:
+        """The object's main colour in the source image."""
         return _rgb(self.hues_deg[0], self.saturation, self.value)
 
     @property
     def operations(self) -> dict[str, Operation]:
-        """The edits that switch the object to its second colour, size, place and pose."""
+        """The edits that switch the object to its second colour, size, position and pose, by name."""
         x, y = np.subtract(self.places[1], self.places[0]).tolist()
         return {
             "recolour": Hue(_hue_difference(*self.hues_deg)),
@@ -72,12 +73,16 @@ class Piece(msgspec.Struct, frozen=True):
 
 
 class Surface(msgspec.Struct, frozen=True):
+    """The texture and tint of the floor or the walls."""
+
     texture: str
     colour: Colour
     repeat_metres: float
 
 
 class Rug(msgspec.Struct, frozen=True):
+    """The patterned rug in the middle of the room."""
+
     centre: FloatPair
     half_size: FloatPair
     yaw_deg: float
@@ -96,11 +101,15 @@ class Hanging(msgspec.Struct, frozen=True):
 
 
 class TintedViewpoint(Viewpoint, frozen=True):
+    """A camera and a light that has a colour."""
+
     warmth: float
     """The light's colour, from −1 for bluish to 1 for yellowish."""
 
 
 class FurnishedRoom(msgspec.Struct, frozen=True):
+    """The complete description of a furnished room."""
+
     walls: tuple[float, float, float]
     """The x of the left and the right wall, and the y of the back wall."""
     floor: Surface
@@ -112,6 +121,7 @@ class FurnishedRoom(msgspec.Struct, frozen=True):
 
     @property
     def places(self) -> placement.Places:
+        """The two positions of every object."""
         return np.array([piece.places for piece in self.pieces.values()])
 
 
@@ -184,7 +194,7 @@ def _draw_piece(rng: Random, category: str, places: list[list[float]], camera: C
 
 
 def _hue_difference(first_deg: float, second_deg: float) -> float:
-    """Give the shorter way round from one hue to another."""
+    """Return the signed angle from one hue to another, the shorter way round."""
     return round((second_deg - first_deg + 180) % 360 - 180, 1)
 
 
@@ -198,7 +208,7 @@ def _draw_floor(rng: Random) -> Surface:
 
 
 def _draw_rug(rng: Random) -> Rug:
-    """It lies under most of the objects, and is lighter than they are, so that they stand out to the eye."""
+    """Draw a rug that lies under most of the objects, and is lighter than they are so that they stand out."""
     colours = (_rgb(pick(rng, _HUES_DEG), rng.uniform(0.1, 0.4), rng.uniform(0.66, 0.86)) for _ in range(3))
     return Rug(
         (between(rng, -0.3, 0.3), between(rng, -0.5, 0.1)),

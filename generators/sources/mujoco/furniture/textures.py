@@ -1,4 +1,7 @@
-"""Procedural textures. Each is a square of brightnesses from 0 to 1 that tiles, and is tinted when it is drawn."""
+"""This module makes procedural textures.
+
+A texture is a seamless square of brightness values from 0 to 1, which is tinted when it is rendered.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,13 +26,13 @@ def _uniform(rng: Random, *shape: int) -> Texture:
 
 
 def _noise(rng: Random, rows: int, columns: int) -> Texture:
-    """Make smooth noise with about this many bumps each way."""
+    """Make smooth noise with about this many bumps along each axis."""
     tiled = cv2.resize(np.tile(_uniform(rng, rows, columns), (3, 3)), (3 * SIDE,) * 2, interpolation=cv2.INTER_CUBIC)
     return np.asarray(tiled[SIDE:-SIDE, SIDE:-SIDE], np.float32).clip(0, 1)
 
 
 def _blocks(rng: Random, rows: int, columns: int, stagger: float, joint: float, variety: float) -> Texture:
-    """Lay blocks in rows, each row shifted by a share of a block, with joints of the given brightness."""
+    """Make rows of blocks, each row offset by `stagger` of a block, with joints of the brightness `joint`."""
     row, down = np.divmod(_ROWS, SIDE // rows)
     column, along = np.divmod((_COLUMNS + (row * stagger * SIDE / columns).astype(int)) % SIDE, SIDE // columns)
     shade = 0.92 - variety * _uniform(rng, rows, columns)[row, column]
@@ -37,50 +40,61 @@ def _blocks(rng: Random, rows: int, columns: int, stagger: float, joint: float, 
 
 
 def wood(rng: Random) -> Texture:
+    """Make wood grain."""
     return np.asarray(0.55 + 0.35 * _noise(rng, 12, 2) + 0.1 * _noise(rng, 48, 4))
 
 
 def planks(rng: Random) -> Texture:
+    """Make long floorboards."""
     return _blocks(rng, 8, 1, 0.375, 0.6, 0.2) * (0.85 + 0.15 * _noise(rng, 64, 4)) * 1.08
 
 
 def parquet(rng: Random) -> Texture:
+    """Make squares of wooden strips in alternating directions."""
     strips = _blocks(rng, 16, 4, 0, 0.68, 0.18) * (0.9 + 0.1 * _noise(rng, 64, 8)) * 1.08
     return np.where((_ROWS * 4 // SIDE + _COLUMNS * 4 // SIDE) % 2, strips, strips.T)
 
 
 def tiles(rng: Random) -> Texture:
+    """Make square tiles."""
     return _blocks(rng, 4, 4, 0, 0.62, 0.1) * (0.9 + 0.1 * _noise(rng, 12, 12)) * 1.08
 
 
 def checks(rng: Random) -> Texture:
+    """Make a chequerboard."""
     dark = ((_ROWS * 4 // SIDE + _COLUMNS * 4 // SIDE) % 2).astype(np.float32)
     return np.asarray(0.93 - 0.18 * dark + 0.07 * _noise(rng, 12, 12))
 
 
 def bricks(rng: Random) -> Texture:
+    """Make a brick wall."""
     return _blocks(rng, 16, 4, 0.5, 1.0, 0.16) * (0.92 + 0.08 * _noise(rng, 32, 32))
 
 
 def stripes(rng: Random, count: int = 8, contrast: float = 0.13) -> Texture:
+    """Make `count` pairs of light and dark stripes."""
     dark = (_COLUMNS * 2 * count // SIDE % 2).astype(np.float32)
     return np.asarray(0.96 - contrast * dark + 0.04 * _noise(rng, 8, 8))
 
 
 def panels(rng: Random) -> Texture:
+    """Make upright wall panels."""
     return _blocks(rng, 8, 1, 0, 0.72, 0.06).T * (0.94 + 0.06 * _noise(rng, 4, 48)) * 1.08
 
 
 def mottled(rng: Random, contrast: float) -> Texture:
+    """Make a mottled surface, such as carpet, plaster or cloth."""
     return 1 - contrast * (0.6 * _noise(rng, 10, 10) + 0.4 * _noise(rng, 40, 40))
 
 
 def plaid(rng: Random) -> Texture:
+    """Make crossed stripes."""
     bands = stripes(rng, 3, 0.28)
     return bands * bands.T
 
 
 def blotches(rng: Random) -> Texture:
+    """Make large blotches with sharp edges."""
     return np.asarray(0.6 + 0.4 * (12 * (_noise(rng, 6, 6) - 0.45)).clip(0, 1))
 
 
@@ -96,7 +110,10 @@ def _diamonds(rng: Random) -> Texture:
 
 
 def rug(pattern: str, seed: int, colours: Sequence[Colour]) -> Image:
-    """Paint a pattern's levels in turn with a few colours. Unlike the other textures, it is not tinted."""
+    """Make a rug's RGB image by cycling through some colours along a pattern's levels.
+
+    Unlike the other textures, it is not tinted afterwards.
+    """
     rng = Random(seed)
     levels = (RUGS[pattern](rng) * 2 * len(colours)).astype(np.intp) % len(colours)
     return np.array(colours, np.uint8)[levels]

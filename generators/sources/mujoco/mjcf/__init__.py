@@ -1,4 +1,4 @@
-"""The user's own model in MJCF or URDF, seen from random viewpoints."""
+"""This source renders the user's own MJCF or URDF model from random viewpoints."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,32 +25,34 @@ Metres = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
 class ModelShift(msgspec.Struct, frozen=True):
-    """A viewpoint shift: the camera of the edited image, and how the model's lights are changed for it."""
+    """A viewpoint shift, which gives the edited image's camera and the change to the model's lights."""
 
     azimuth_deg: float
     elevation_deg: float
     distance: float
     light_turn_deg: float
-    """How far the lights go round the vertical through the camera's target."""
+    """The rotation of the lights about the vertical axis through the camera's target."""
     light_gain: float
 
 
 class MjcfSource(Source, frozen=True):
+    """The `mjcf` source, whose regions are chosen by the names of geoms and bodies."""
+
     regions: dict[ValueName, PartSelector]
     license: Annotated[str, msgspec.Meta(min_length=1, max_length=200)] = "none stated"
     azimuth_deg: tuple[Angle, Angle] | None = None
     elevation_deg: tuple[Angle, Angle] | None = None
-    """How far the camera is above the level."""
+    """The range of the camera's angle above the horizontal."""
     distance: tuple[Metres, Metres] | None = None
-    """By default, about that which fits the supports into the frame."""
+    """The range of the camera's distance. By default the supports roughly fill the frame."""
     look_at: str | None = None
-    """A body. By default, the middle of the supports."""
+    """The body that the camera looks at. By default it looks at the middle of the supports."""
     keyframe: str | None = None
     pose_variation: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
-    """How far each limited joint goes unit_vector a random place in its range."""
+    """The fraction of the way that each limited joint moves towards a random position in its range."""
     random_colours: bool = False
     geom_groups: Annotated[tuple[GeomGroup, ...], msgspec.Meta(min_length=1)] | None = None
-    """The groups of geoms to draw. By default 0 to 2, without collision geoms that visual ones stand for."""
+    """The geom groups to render. The default is 0 to 2, without collision geoms that duplicate visual ones."""
 
     libraries: ClassVar[tuple[str, ...]] = ("mujoco",)
     shift_type: ClassVar[type[msgspec.Struct] | None] = ModelShift
@@ -59,7 +61,7 @@ class MjcfSource(Source, frozen=True):
         return tuple(self.regions)
 
     def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
-        return None if operation.pointwise else "of a model's own materials, only the colours can change"
+        return None if operation.pointwise else "only the colours can change in a model's materials"
 
     def open(self, recipe: Recipe, given: Input) -> Supply:
         if given.path is None or not given.path.is_file():
@@ -74,6 +76,8 @@ class MjcfSource(Source, frozen=True):
 
 @dataclass(frozen=True)
 class ModelCandidate:
+    """A candidate scene, which is one random view of the model."""
+
     key: str
     path: Path
     content: str
@@ -81,10 +85,12 @@ class ModelCandidate:
     recipe: Recipe
 
     def digest(self) -> str:
+        """Return the digest of the model's files."""
         return self.content
 
     def load(self) -> Scene:
-        driver = choose_backend()  # First, as MuJoCo opens a back end when it is imported.
+        """Draw a pose and a viewpoint, and render the source image."""
+        driver = choose_backend()  # This comes first, because importing MuJoCo opens a back end.
         from compbench.generators.sources.mujoco.mjcf.renderer import ModelRenderer
         from compbench.generators.sources.mujoco.view import cached_renderer
 
@@ -96,7 +102,7 @@ class ModelCandidate:
         frame, shot = renderer.render_source(seeded_rng(self.recipe.seed, self.key))
         return Scene(
             *frame,
-            group=digest(shot)[:16],  # Narrow ranges can draw one shot twice.
+            group=digest(shot)[:16],  # Narrow ranges can give the same shot twice.
             license=self.settings.license,
             details={"shot": msgspec.to_builtins(shot)},
             renderer=renderer,
@@ -105,7 +111,7 @@ class ModelCandidate:
 
 
 def _model_digest(path: Path, settings: MjcfSource) -> str:
-    """Digest the model's files, and any collision geoms that are hidden without the recipe saying so."""
+    """Return a digest of the model's files, and of the collision geoms that are hidden by default."""
     from compbench.generators.sources.mujoco.mjcf.files import content_digest, load_model
     from compbench.generators.sources.mujoco.mjcf.visibility import redundant_collision_geoms
 

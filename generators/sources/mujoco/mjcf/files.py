@@ -1,4 +1,4 @@
-"""Loading the user's model, and identifying the files that it was loaded from."""
+"""This module loads the user's model, and identifies the files that it is made from."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,21 +13,25 @@ _ASSET_ARRAYS = ("mesh_vert", "mesh_face", "mesh_texcoord", "tex_data", "hfield_
 
 
 def load_model(path: Path) -> mujoco.MjModel:
+    """Load and compile a model."""
     with _load_errors(path):
         return mujoco.MjModel.from_xml_path(str(path))
 
 
 def load_spec(path: Path) -> mujoco.MjSpec:
-    """`MjSpec` chooses its parser by the file's extension, so the file is passed under a name that ends in .xml."""
+    """Load a model as an editable specification.
+
+    `MjSpec` chooses its parser by the file's extension, so the file is passed under a name that ends in .xml.
+    """
     alias = f"{path}.compbench.xml"
     with _load_errors(path):
         return mujoco.MjSpec.from_file(alias, include={alias: path.read_bytes()})
 
 
 def content_digest(path: Path, model: mujoco.MjModel) -> str:
-    """Digest the model's file and all that it includes and loads, wherever they lie and with any line endings."""
+    """Return a digest of a model's file and of all that it includes, whatever their paths and line endings."""
     with _load_errors(path):
-        # Neither list is whole: the first lacks a URDF's meshes and can misplace assets, and the second has no XML.
+        # Neither list is complete: the first lacks a URDF's meshes and can misplace assets, and the second has no XML.
         names = [path, *mujoco.mju_getXMLDependencies(str(path)), *filter(None, model.paths.decode().split("\0"))]
         files = {(path.parent / name).resolve() for name in names}
         found = set(filter(Path.is_file, files))

@@ -1,4 +1,4 @@
-"""Which of a model's geoms make up which support."""
+"""This module maps a model's geoms to the recipe's regions."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -10,15 +10,18 @@ from compbench.utils.errors import CompbenchError, unknown_name
 
 
 class PartSelector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Names, or patterns with * and ?."""
+    """The geoms and bodies that make up one region, given as names or as patterns with * and ?."""
 
     geoms: tuple[str, ...] = ()
     bodies: tuple[str, ...] = ()
-    """Each with the bodies below it."""
+    """A body includes all the bodies below it."""
 
 
 def label_geoms(model: Any, supports: dict[str, PartSelector]) -> dict[int, int]:
-    """Give k + 1 for each geom of support k. Its own name counts for most, and then its nearest named body's."""
+    """Return k + 1 for each geom of region k, by the geom's id.
+
+    A geom that is named belongs to that region. Any other belongs to the region of its nearest named body.
+    """
     by_geom = _claims(
         "geom", [model.geom(n).name for n in range(model.ngeom)], {k: v.geoms for k, v in supports.items()}
     )
@@ -27,7 +30,7 @@ def label_geoms(model: Any, supports: dict[str, PartSelector]) -> dict[int, int]
     )
     for body in range(1, model.nbody):  # A parent always comes before its children.
         parent = int(model.body_parentid[body])
-        if parent and parent in by_body:  # The world's own geoms are a support apart from all that is in it.
+        if parent and parent in by_body:  # Naming the world body selects only its own geoms.
             by_body.setdefault(body, by_body[parent])
     owners = {geom: by_geom.get(geom) or by_body.get(int(model.geom_bodyid[geom])) for geom in range(model.ngeom)}
     if empty := [name for name in supports if name not in owners.values()]:
@@ -38,7 +41,10 @@ def label_geoms(model: Any, supports: dict[str, PartSelector]) -> dict[int, int]
 
 
 def match_names(kind: str, pattern: str, names: Sequence[str]) -> list[int]:
-    """Recipes are read in any letter case, so the model's names are too."""
+    """Return the indices of the names that match a pattern, or raise `CompbenchError` if none does.
+
+    Letter case is ignored, as it is in the rest of a recipe.
+    """
     plain = [name.lower() for name in names]
     exact = [number for number, name in enumerate(plain) if name == pattern]
     if len(exact) > 1:
@@ -55,6 +61,6 @@ def _claims(kind: str, names: Sequence[str], patterns: dict[str, tuple[str, ...]
         for number in (number for pattern in wanted for number in match_names(kind, pattern, names)):
             if owners.setdefault(number, support) != support:
                 raise CompbenchError(
-                    f"the recipe gives the {kind} {names[number]} to both {owners[number]} and {support}. Choose one."
+                    f"the recipe assigns the {kind} {names[number]} to both {owners[number]} and {support}. Choose one."
                 )
     return owners

@@ -1,4 +1,4 @@
-"""Rendering the user's model."""
+"""This module renders the user's model. Call `gl.choose_backend` before importing it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,7 +27,7 @@ MAX_SHIFT_DRAWS = 20
 
 
 class ModelRenderer:
-    """Shows one shot at a time: the one last staged."""
+    """A `Renderer` for the shot that `render_source` last drew."""
 
     def __init__(self, path: Path, settings: MjcfSource, supports: dict[str, PartSelector], size: int) -> None:
         original = load_model(path)
@@ -40,7 +40,7 @@ class ModelRenderer:
                 groups = np.unique(original.geom_group[geoms]).tolist()
                 raise CompbenchError(
                     f"no geom of {name} is rendered: they are in the groups {groups}. "
-                    "Name its visual geoms, or list the groups to draw with geom_groups in [source]."
+                    "Name its visual geoms, or list the groups to render with geom_groups in [source]."
                 )
         self._model.geom_group[:] = np.where(is_rendered, 0, HIDDEN_GROUP)
         quality = self._model.vis.quality
@@ -52,13 +52,14 @@ class ModelRenderer:
         self._names = list(supports)
 
     def render_source(self, rng: Random) -> tuple[Frame, Shot]:
-        """Draw a shot, and render its source image."""
+        """Draw a new shot, and return its source image together with the shot."""
         self._shot = draw_shot(rng, self._model, self._data, self._settings, self._labels)
         self._show(None)
         self._source = Frame(self._view.frame(), self._view.regions(self._labels))
         return self._source, self._shot
 
     def draw_shift(self, rng: Random, edits: Sequence[Edit]) -> ModelShift:
+        """Draw a shift from which the region of every edit is large enough."""
         labels = {self._names.index(edit.region) for edit in edits}
         for _ in range(MAX_SHIFT_DRAWS):
             self._show(shift := draw_shift(rng, self._shot, self._settings))
@@ -68,6 +69,7 @@ class ModelRenderer:
         raise UnusableError("no shifted viewpoint shows all its regions")
 
     def render(self, edits: Sequence[Edit], shift: ModelShift | None) -> Frame:
+        """Render the edited model. Without a shift, pixels that no edit may reach come from the source image."""
         geoms = self._show(shift)
         for edit in edits:
             label = self._names.index(edit.region) + 1
@@ -77,7 +79,10 @@ class ModelRenderer:
         return Frame(confine(self._view.frame(), self._source, edits, self._names, None), self._source.regions)
 
     def _recolour(self, geoms: dict[int, mujoco.MjvGeom], edit: Edit) -> None:
-        """The eye sees the texture times its tint, so the operation is applied to that product."""
+        """Apply an edit to the colours of some geoms.
+
+        A textured geom shows its texture times its tint, so the operation is applied to that product.
+        """
         filled = set()
         for number, geom in geoms.items():
             if number not in self._spares:
@@ -108,7 +113,10 @@ class ModelRenderer:
 def _add_spare_textures(
     path: Path, model: mujoco.MjModel, labels: dict[int, int]
 ) -> tuple[mujoco.MjModel, dict[int, int]]:
-    """Give each textured geom of a support a texture for its edits, as its own may be another support's too."""
+    """Return a model with a spare texture for each textured geom of a region, and those textures' ids by geom.
+
+    Edits go into the spare, because another region may share the geom's own texture.
+    """
     colour_textures = model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)]
     materials = {geom: int(model.geom_matid[geom]) for geom in labels}
     textured = {

@@ -1,4 +1,4 @@
-"""Drawing a pose, a viewpoint and colours for the user's model."""
+"""This module draws a pose, a viewpoint and colours for the user's model."""
 
 import math
 from random import Random
@@ -15,26 +15,28 @@ from compbench.generators.sources.mujoco.mjcf.parts import match_names
 from compbench.generators.sources.mujoco.room import Colour, draw_colour
 
 AZIMUTH_DEG, ELEVATION_DEG = (0.0, 360.0), (15.0, 45.0)
-FITTING_DISTANCES = (0.85, 1.1)  # Of that at which a sphere around the supports just fits the frame.
+FITTING_DISTANCES = (0.85, 1.1)  # Relative to the distance at which a sphere around the supports fits the frame.
 POSE_VARIATION = 0.5
-SHIFT_AZIMUTH_DEG, SHIFT_ELEVATION_DEG, SHIFT_DISTANCE = 20, 8, 0.1  # At most, either way. The last is a share.
+SHIFT_AZIMUTH_DEG, SHIFT_ELEVATION_DEG, SHIFT_DISTANCE = 20, 8, 0.1  # The largest changes. The last is relative.
 SHIFT_LIGHT_DEG, SHIFT_LIGHT_GAIN = 45, (0.7, 1.3)
 
 
 class Shot(msgspec.Struct, frozen=True):
+    """The pose, camera and colours of one scene."""
+
     qpos: list[float]
     azimuth_deg: float
     elevation_deg: float
     distance: float
     target: list[float]
     colours: list[Colour]
-    """For each support; or none, to keep the model's own."""
+    """The colour of each region. The list is empty if the model keeps its own colours."""
 
 
 def draw_shot(
     rng: Random, model: mujoco.MjModel, data: mujoco.MjData, settings: MjcfSource, labels: dict[int, int]
 ) -> Shot:
-    """It leaves `data` in the shot's pose."""
+    """Draw a shot, and leave `data` in its pose."""
     _pose(rng, model, data, settings)
     centre, radius = _bounding_sphere(model, data, list(labels))
     if settings.look_at is not None:
@@ -80,7 +82,10 @@ def _pose(rng: Random, model: mujoco.MjModel, data: mujoco.MjData, settings: Mjc
 
 
 def _bounding_sphere(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int]) -> tuple[NDArray[np.float64], float]:
-    """Around the supports that are not fixed to the world, as floors and walls are, unless all of them are."""
+    """Return the centre and radius of a sphere around some geoms.
+
+    Geoms of the world body, such as floors and walls, are ignored unless there are no others.
+    """
     bounded = [geom for geom in geoms if model.geom_rbound[geom] > 0]
     chosen = [geom for geom in bounded if model.geom_bodyid[geom] > 0] or bounded
     if not chosen:
