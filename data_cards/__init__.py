@@ -1,1 +1,1 @@
-"""The text of the dataset cards: a template, what all datasets share, and a file for each source."""
+"""This package holds the text of the dataset cards: a template, the shared text, and a datasheet for each source."""
