@@ -18,9 +18,11 @@ jobs:
         with:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
-      - run: pip install .
+      # The API reference imports every public name, and some of those need torch.
+      - run: pip install --upgrade pip && pip install ".[baselines]" --group docs
       - run: compbench generate core core-lite mujoco mujoco-objects
-      - run: compbench leaderboard leaderboard/submissions --out site --docs "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/main/docs"
+      - run: compbench leaderboard leaderboard/submissions --out site --docs docs/
+      - run: sphinx-build -EWq -d build/doctrees docs site/docs
       - run: cat site/leaderboard.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v5
         with:
