@@ -1,6 +1,7 @@
 """This module holds `generate`, which builds a dataset from a recipe."""
 
 import logging
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
@@ -11,6 +12,7 @@ from compbench.benchmark.datasets.dataset import Dataset, open_dataset
 from compbench.benchmark.datasets.labels import AnswerKey
 from compbench.benchmark.datasets.manifest import MANIFEST_FILE, Storage
 from compbench.benchmark.datasets.suites import Suite, expand_suites
+from compbench.generators.pipeline.comparison import has_same_pairs
 from compbench.generators.pipeline.rebuilding import changed_keys, check_rebuilt, find_key
 from compbench.generators.pipeline.selection import input_is_unchanged, select_scenes
 from compbench.generators.recipes.loading import load_recipe
@@ -22,7 +24,7 @@ from compbench.generators.writing.private_tests import secret_seed
 from compbench.generators.writing.shards import SUFFIXES
 from compbench.generators.writing.staging import StagingArea
 from compbench.parallel.executor import Executor
-from compbench.parallel.workers import GO_ON
+from compbench.parallel.workers import GO_ON, Workers
 from compbench.utils.errors import CompbenchError, unknown_name
 from compbench.utils.files import NO_ROOM, PathLike
 
@@ -53,7 +55,8 @@ def generate(
 ) -> Dataset | list[Dataset]:
     """Build a dataset from a recipe, in the folder `out/<recipe's name>`.
 
-    An interrupted build is resumed, and a finished dataset of the same recipe is left as it is.
+    An interrupted build is resumed, and a finished dataset of the same recipe is left as it is. A recipe with plugins
+    makes all its scenes again in both cases, because code that the plugins import may have changed.
 
     Args:
         recipe: A built-in recipe's name, the path of a TOML file, or the result of `load_recipe`, which can also
@@ -121,7 +124,11 @@ def _generate(
     try:
         with output.locked():
             if output.is_occupied and not overwrite:
-                difference = "is not empty" if new_secret else _describe_difference(output, recipe, given, storage, key)
+                difference = (
+                    "is not empty"
+                    if new_secret
+                    else _describe_difference(output, recipe, given, storage, key, executor)
+                )
                 if difference:
                     raise CompbenchError(f"{folder} {difference}. Pass --overwrite to replace it, or another --out.")
                 logger.info("%s is up to date.", folder)
@@ -141,7 +148,7 @@ def _build(
     recipe: Recipe, given: Input, storage: Storage, output: OutputFolder, executor: Executor, key: AnswerKey | None
 ) -> None:
     """Run the stages: select and edit the scenes, write a draft of the dataset, and move it into place."""
-    with executor.start([output.staging_folder], partial(_check_plugins, recipe, recipe.to_dict())) as workers:
+    with _start_workers(executor, recipe, output) as workers:
         if key:
             logger.info("Rebuilding %s from its answer key.", recipe.name)
         if recipe.private_test:
@@ -152,6 +159,10 @@ def _build(
             check_rebuilt(key, selection, staging)
         write_dataset(selection, staging, output, storage, workers, key)
     output.commit()
+
+
+def _start_workers(executor: Executor, recipe: Recipe, output: OutputFolder) -> AbstractContextManager[Workers]:
+    return executor.start([output.staging_folder], partial(_check_plugins, recipe, recipe.to_dict()))
 
 
 def _check_plugins(recipe: Recipe, expected: object) -> None:
@@ -165,7 +176,7 @@ def _check_plugins(recipe: Recipe, expected: object) -> None:
 
 
 def _describe_difference(
-    output: OutputFolder, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None
+    output: OutputFolder, recipe: Recipe, given: Input, storage: Storage, key: PathLike | None, executor: Executor
 ) -> str | None:
     """Describe how the folder's content differs from the requested dataset, or return None if it does not."""
     manifest = output.manifest()
@@ -185,4 +196,19 @@ def _describe_difference(
         recipe = msgspec.structs.replace(recipe, seed=open_dataset(output.folder, key).answer_key().seed)
     if not input_is_unchanged(recipe.settings.open(recipe, given), recipe, manifest):
         return "was made from other input files"
+    if recipe.plugin_paths and not _remakes_same_pairs(output, recipe, given, executor):
+        return (
+            "differs from what its plugins make now, so something that they use has changed. The fingerprint does not "
+            "cover that, so edit a plugin's own module (a comment is enough) to give the new data its own fingerprint"
+        )
     return None
+
+
+def _remakes_same_pairs(output: OutputFolder, recipe: Recipe, given: Input, executor: Executor) -> bool:
+    logger.info("%s uses plugins, so its scenes are made again to check that it is up to date.", output.folder)
+    staging = StagingArea(output.staging_folder, recipe)
+    with _start_workers(executor, recipe, output) as workers:
+        selection = select_scenes(recipe.settings.open(recipe, given), staging, workers)
+    is_same = has_same_pairs(open_dataset(output.folder), selection, staging)
+    output.discard_work()
+    return is_same

@@ -109,6 +109,11 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return {name: known[name] for name in self.operations}
 
     @cached_property
+    def plugin_paths(self) -> list[str]:
+        """The `module:attribute` of each source or operation of the user's own that the recipe names."""
+        return sorted(filter(is_import_path, [self.source["kind"], *self.plugins.values()]))
+
+    @cached_property
     def distractors(self) -> tuple[str, ...]:
         """The regions that distractor edits change, which are all the source's regions that are not supports."""
         offered = (*self.settings.supports(), *self.settings.distractors()) if self.distractor_edits else ()
@@ -212,8 +217,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             fields.pop("seed", None)
         if self.strength == 1:  # msgspec omits a default float only if it is the very same object.
             fields.pop("strength", None)
-        if paths := sorted(filter(is_import_path, [source["kind"], *self.plugins.values()])):
-            fields["plugin_code"] = {path: code_digest(path) for path in paths}
+        if self.plugin_paths:
+            fields["plugin_code"] = {path: code_digest(path) for path in self.plugin_paths}
         return msgspec.json.decode(msgspec.json.encode(fields), type=dict[str, Any])
 
     def check(self) -> None:

@@ -75,15 +75,22 @@ class StagingArea(msgspec.Struct, frozen=True):
     def _add(self, candidate: Candidate) -> Outcome:
         scene_digest = candidate.digest()
         path = self._path(candidate.key, scene_digest)
-        try:
-            staged = _read(path)
-        except (FileNotFoundError, ValueError, msgspec.DecodeError):  # It is not staged yet, or is damaged.
+        if (staged := self._reusable(path)) is None:
             try:
                 staged = self._encode(candidate, scene_digest)
             except UnusableError as reason:
                 return Outcome(scene_digest, str(reason))
             write_whole(path, msgspec.msgpack.encode(staged))
         return Outcome(scene_digest, staged.record, staged.versions)
+
+    def _reusable(self, path: Path) -> StagedScene | None:
+        """Return the scene that an earlier run staged at `path`, if it can be trusted."""
+        if self.recipe.plugin_paths:  # The file's name does not cover the code that a plugin imports.
+            return None
+        try:
+            return _read(path)
+        except (FileNotFoundError, ValueError, msgspec.DecodeError):  # It is not staged yet, or is damaged.
+            return None
 
     def _encode(self, candidate: Candidate, scene_digest: str) -> StagedScene:
         scene = candidate.load()

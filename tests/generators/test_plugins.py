@@ -45,6 +45,37 @@ def test_changed_code_is_another_task(tmp_path):
     assert compbench.open_dataset(tmp_path / "data/mine").fingerprint != before
 
 
+# The operation takes its effect from another module, which is not in the fingerprint.
+WITH_HELPER = "import helper\n" + MODULE.replace("image - image % (256 // self.levels)", "helper.edit(image)")
+INVERTING, HALVING = "def edit(image):\n    return 255 - image", "def edit(image):\n    return image // 2"
+
+
+def generate_with_helper(folder, helper, *options):
+    (folder / "helper.py").write_text(helper)
+    return generate(folder, WITH_HELPER, RECIPE.replace("count = 10", "count = 16"), "--workers", 1, *options)
+
+
+@pytest.mark.parametrize("options", [[], ["--private-test"]])
+def test_a_dataset_is_not_up_to_date_once_code_that_a_plugin_imports_changes_any_pair(options, tmp_path):
+    assert generate_with_helper(tmp_path, INVERTING, *options).returncode == 0
+    before = contents(tmp_path / "data")
+    assert "mine is up to date" in generate_with_helper(tmp_path, f"{INVERTING}  # The same effect.", *options).stderr
+    pairs = compbench.open_dataset(tmp_path / "data/mine").pairs("validation")
+    corner = pairs[0].source[0, :4].tolist()
+    in_one_scene = f"def edit(image):\n    return image // 2 if image[0, :4].tolist() == {corner} else 255 - image"
+    assert "differs from what its plugins make now" in error_of(generate_with_helper(tmp_path, in_one_scene, *options))
+    assert contents(tmp_path / "data") == before
+
+
+def test_a_resumed_run_keeps_no_scene_from_older_code_that_a_plugin_imports(tmp_path):
+    fails_late = "calls = iter(range(9))\n" + INVERTING.replace("return", "next(calls)\n    return")
+    assert generate_with_helper(tmp_path, fails_late).returncode != 0
+    assert list(tmp_path.glob("data/.*/scenes/*/*"))
+    for out in ("data", "fresh"):
+        assert generate_with_helper(tmp_path, HALVING, "--out", out).returncode == 0
+    assert contents(tmp_path / "data/mine") == contents(tmp_path / "fresh/mine")
+
+
 def test_an_operation_that_writes_to_its_input_spoils_no_other_pair(tmp_path):
     in_place = MODULE.replace("return image - image % (256 // self.levels)", "image //= 2\n        return image")
     assert generate(tmp_path, in_place).returncode == 0
