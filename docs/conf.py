@@ -17,7 +17,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "gener
 source_suffix = {".md": "markdown"}
 myst_enable_extensions = ["deflist"]
 myst_heading_anchors = 3
-smartquotes = False  # It would turn the two hyphens of an option into a dash.
+smartquotes_action = "D"  # Only dashes: quoted values have to stay valid Python.
 
 default_role = "code"  # Docstrings mark code with single backticks, as Markdown does.
 autodoc_default_options = {"members": True, "inherited-members": True, "member-order": "bysource"}

@@ -45,12 +45,14 @@ def _command_section(name: str, command: Any) -> str:
     context = command.context_class(command, info_name=name)
     usage = " ".join([name, *command.collect_usage_pieces(context)])
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-    definitions = (f"`{term}`\n: {_escape(meaning)}" for term, meaning in records)
-    return "\n\n".join([f"## {name}", _escape(inspect.cleandoc(command.help)), f"```text\n{usage}\n```", *definitions])
+    definitions = (f"`{term}`\n: {_as_markdown(meaning)}" for term, meaning in records)
+    summary = _as_markdown(inspect.cleandoc(command.help))
+    return "\n\n".join([f"## {name}", summary, f"```text\n{usage}\n```", *definitions])
 
 
-def _escape(text: str) -> str:
-    """Escape the characters that Markdown would interpret, except inside backticks."""
+def _as_markdown(text: str) -> str:
+    """Mark options as code, and escape the characters that Markdown would interpret outside code."""
+    text = re.sub(r"(`[^`]*`)|--[a-z-]+", lambda found: found[1] or f"`{found[0]}`", text)
     return re.sub(r"(`[^`]*`)|[\\<*_\[]", lambda found: found[1] or f"\\{found[0]}", text)
 
 
