@@ -1,4 +1,4 @@
-"""Choosing a device and a precision, and keeping the caller's torch settings apart from ours."""
+"""Choosing a device and a precision, and isolating compbench from the caller's torch settings."""
 
 import random
 from collections.abc import Iterator
@@ -24,14 +24,14 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def fastest_precision(device: torch.device) -> Precision:
-    """Return bfloat16 only where the hardware has it. Emulated, it is many times slower than float32."""
+    """Return bfloat16 if the device supports it natively, or else float32. Emulated bfloat16 is many times slower."""
     if device.type == "cuda":
         with torch.cuda.device(device):
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-        native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-    return "bfloat16" if native else "float32"
+        is_native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return "bfloat16" if is_native else "float32"
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def isolated_torch_state() -> Iterator[None]:
 
 @contextmanager
 def _without_tf32() -> Iterator[None]:
-    """torch has an old and a new interface to these settings, and refuses to read the old one if they disagree."""
+    """Turn TF32 off through both of torch's interfaces. The old one raises an error if the two disagree."""
     backends: Any = torch.backends
     operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
     operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]

@@ -1,11 +1,12 @@
-"""The learning rate of the models that are trained without labels."""
+"""The learning rate schedule of the models that are trained without labels."""
 
 import math
 
-WARM_SHARE = 0.1
+WARMUP_SHARE = 0.1
 
 
-def warm_cosine(step: int, steps: int) -> float:
-    """A factor that rises to 1 over the first tenth of the steps, and then falls to 0."""
-    warm = WARM_SHARE * steps + 1
-    return min((step + 1) / warm, (1 + math.cos(math.pi * max(0, step - warm) / max(1, steps - warm))) / 2)
+def warmup_cosine(step: int, steps: int) -> float:
+    """Return the learning rate's factor: a linear warm-up to 1, then a cosine decay to 0."""
+    warmup = WARMUP_SHARE * steps + 1
+    decay = (1 + math.cos(math.pi * max(0, step - warmup) / max(1, steps - warmup))) / 2
+    return min((step + 1) / warmup, decay)

@@ -1,4 +1,4 @@
-"""What a control is trained on: a few arrays for each blob of change in each pair."""
+"""The input of a control: feature arrays for each blob, which is a connected region of changed pixels."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
@@ -6,16 +6,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from compbench.baselines.controls.changes import MAX_CHANGES, Changes, find_changes
+from compbench.baselines.controls.changes import MAX_BLOBS, Changes, find_changes
 from compbench.benchmark.datasets.images import Mask
 from compbench.benchmark.datasets.pairs import Pairs
 
-Labels = NDArray[np.intp]
+Classes = NDArray[np.intp]
+"""One class on one axis for each pair, whether it is a label or a prediction."""
 Describe = Callable[[Changes, Mask], tuple[NDArray[Any], ...]]
 
 
 class Blobs(NamedTuple):
-    """Every array starts with the shape (pairs, MAX_CHANGES), and is 0 where a pair has fewer blobs."""
+    """The blobs of some pairs.
+
+    Attributes:
+        is_present: Which blobs exist, of shape (pairs, MAX_BLOBS).
+        features: Arrays of shape (pairs, MAX_BLOBS, …), which are 0 for a blob that does not exist.
+    """
 
     is_present: NDArray[np.bool_]
     features: tuple[NDArray[Any], ...]
@@ -23,7 +29,7 @@ class Blobs(NamedTuple):
     @classmethod
     def of(cls, pairs: Pairs, describe: Describe) -> Self:
         """Find and describe each pair's blobs, from its two images alone."""
-        is_present, rows = np.zeros((len(pairs), MAX_CHANGES), np.bool_), []
+        is_present, rows = np.zeros((len(pairs), MAX_BLOBS), np.bool_), []
         for position in range(len(pairs)):
             pair = pairs[position]
             changes = find_changes(pair.source, pair.edited)
@@ -36,9 +42,11 @@ class Blobs(NamedTuple):
         return cls(is_present, tuple(features))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join the blobs of several sets of pairs, in order."""
         masks, features = zip(*parts, strict=True)
         return cls(np.concatenate(masks), tuple(map(np.concatenate, zip(*features, strict=True))))
 
-    def select(self, which: NDArray[np.bool_]) -> Self:
-        return type(self)(self.is_present[which], tuple(each[which] for each in self.features))
+    def select(self, is_selected: NDArray[np.bool_]) -> Self:
+        """Return the blobs of the selected pairs."""
+        return type(self)(self.is_present[is_selected], tuple(each[is_selected] for each in self.features))

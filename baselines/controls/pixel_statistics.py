@@ -1,4 +1,4 @@
-"""Baselines that need no torch: linear classifiers on statistics of the pixels, and a guess."""
+"""Baselines that need no torch: linear classifiers on pixel statistics, and a random guess."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from compbench.benchmark.submissions.submission import Submission
 
 MAP_SIDE = 6
 RIDGE = 1.0
+MIN_DEVIATION = 1e-3
 
 
 class _Statistics(NamedTuple):
@@ -20,26 +21,42 @@ class _Statistics(NamedTuple):
 
 
 def simple_baselines(dataset: Dataset) -> list[Submission]:
-    """Each is trained on a fold's own training pairs, and sees no mask and no test label."""
+    """Train three quick baselines that need no encoder and no torch.
+
+    `pixels-factored` is a ridge classifier for each axis, on where and how the pixels changed. `pixels-flat` is one
+    ridge classifier over the cells, on the same features. Both train only on each fold's own training pairs, and see no
+    masks. `random-guess` predicts a random cell.
+
+    Args:
+        dataset: An opened dataset.
+
+    Returns:
+        The three submissions, each with one fit for each fold.
+
+    Example:
+        >>> dataset = compbench.open_dataset("data/mujoco")
+        >>> [submission.method for submission in compbench.simple_baselines(dataset)]
+        ['pixels-factored', 'pixels-flat', 'random-guess']
+    """
     train, test = dataset.pairs("train"), dataset.pairs("test")
-    known, asked = _statistics(train), _statistics(test)
+    train_features, test_features = _statistics(train), _statistics(test)
     pixels = {"encoder": "pixel statistics"}
     factored = Submission(
         dataset, "pixels-factored", pixels | {"readout": "ridge per axis", "supervision": "axis labels"}
     )
     flat = Submission(dataset, "pixels-flat", pixels | {"readout": "ridge over cells", "supervision": "axis labels"})
     guess = Submission(dataset, "random-guess", {"supervision": "none"})
-    for number, name in enumerate(dataset.fold_cells):
-        seen = dataset.trains_on(name, train)
-        supports = _classify(known.where[seen], train.supports[seen], asked.where)
-        operations = _classify(known.what[seen], train.operations[seen], asked.what)
-        factored.add(name, test.ids, supports, operations)
+    for fold_index, held_out in enumerate(dataset.fold_cells):
+        is_seen = dataset.trains_on(held_out, train)
+        supports = _classify(train_features.where[is_seen], train.supports[is_seen], test_features.where)
+        operations = _classify(train_features.what[is_seen], train.operations[is_seen], test_features.what)
+        factored.add(held_out, test.ids, supports, operations)
 
-        cells = _classify(np.hstack(known)[seen], train.cells[seen], np.hstack(asked))
-        flat.add(name, test.ids, *np.unravel_index(cells, dataset.grid.shape))
+        cells = _classify(np.hstack(train_features)[is_seen], train.cells[is_seen], np.hstack(test_features))
+        flat.add(held_out, test.ids, *np.unravel_index(cells, dataset.grid.shape))
 
-        cells = np.random.default_rng(number).integers(len(dataset.grid.cells), size=len(test))
-        guess.add(name, test.ids, *np.unravel_index(cells, dataset.grid.shape))
+        cells = np.random.default_rng(fold_index).integers(len(dataset.grid.cells), size=len(test))
+        guess.add(held_out, test.ids, *np.unravel_index(cells, dataset.grid.shape))
     return [factored, flat, guess]
 
 
@@ -49,7 +66,7 @@ def _statistics(pairs: Pairs) -> _Statistics:
 
 
 def _describe(pair: Pair) -> tuple[NDArray[np.float64], list[float]]:
-    """Where the pixels changed, on a coarse map, and how they changed."""
+    """Return a coarse map of where the pixels changed, and statistics of how they changed."""
     changed = (pair.source != pair.edited).any(axis=2)
     where = cv2.resize(changed.astype(np.float64), (MAP_SIDE, MAP_SIDE), interpolation=cv2.INTER_AREA)
     before, after = pair.source[changed] / 255, pair.edited[changed] / 255
@@ -59,12 +76,12 @@ def _describe(pair: Pair) -> tuple[NDArray[np.float64], list[float]]:
     return np.asarray(where, np.float64).ravel(), what
 
 
-def _classify(known: NDArray[np.float64], labels: NDArray[np.intp], asked: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Ridge regression onto one-hot labels."""
+def _classify(train: NDArray[np.float64], labels: NDArray[np.intp], test: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Fit a ridge regression to one-hot labels, and return the predicted class of each test row."""
     classes, indices = np.unique(labels, return_inverse=True)
     targets = np.eye(len(classes))[indices]
-    mean, scale = known.mean(axis=0), known.std(axis=0) + 1e-3
-    known, asked = (known - mean) / scale, (asked - mean) / scale
-    weights = np.linalg.solve(known.T @ known + RIDGE * np.eye(known.shape[1]), known.T @ targets)
-    chosen: NDArray[np.intp] = classes[(asked @ weights + targets.mean(axis=0)).argmax(axis=1)]
-    return chosen
+    mean, scale = train.mean(axis=0), train.std(axis=0) + MIN_DEVIATION
+    train, test = (train - mean) / scale, (test - mean) / scale
+    weights = np.linalg.solve(train.T @ train + RIDGE * np.eye(train.shape[1]), train.T @ targets)
+    predictions: NDArray[np.intp] = classes[(test @ weights + targets.mean(axis=0)).argmax(axis=1)]
+    return predictions

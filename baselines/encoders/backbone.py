@@ -14,22 +14,28 @@ from compbench.benchmark.datasets.images import Image
 
 
 class LoadOptions(NamedTuple):
+    """The user's options that a family's `load` function needs."""
+
     checkpoint: Checkpoint | None
     trust_remote_code: bool
 
 
 class HiddenStates(NamedTuple):
-    """What `diagnose` reads. Each tensor is (images, patches, channels)."""
+    """The intermediate values that `diagnose` reads, each of shape (images, patches, channels).
+
+    Attributes:
+        tokens: The tokens of the chosen layer, as a readout would get them.
+        layers: Every layer up to the chosen one, without the final norm where that can be left out.
+        patch_embeddings: A ViT's patch embeddings, before positions are added.
+    """
 
     tokens: Tensor
     layers: list[Tensor]
-    """Every layer up to the one that is read, without the final norm where it can be left out."""
     patch_embeddings: Tensor | None = None
-    """A ViT's embeddings of the patches, before positions are added."""
 
 
 class Backbone(ABC):
-    """Turns images into patch tokens.
+    """A model that turns images into patch tokens. Each family of encoders has a subclass.
 
     Layer 0 is the embeddings or the stem, and layer N is the output of block or stage N. The last layer, `n_layers`,
     includes the model's final norm, and no other layer does.
@@ -52,11 +58,11 @@ class Backbone(ABC):
         """
 
     def place(self, device: torch.device | None, precision: Precision | None) -> None:
-        """Set where and how the backbone runs. It chooses for itself whatever is None."""
+        """Set the device and the precision. The backbone chooses a default for either that is None."""
         self.device, self.precision = device or choose_device(None), precision or "float32"
 
     def prepare(self, size: int) -> None:  # noqa: B027
-        """Do whatever has to be done once before images of this size are encoded."""
+        """Do any one-time set-up and checks for images of this size."""
 
     def input_size(self, size: int) -> int:
         """Return the side, in pixels, at which the model sees an image of this size."""
@@ -71,7 +77,7 @@ class Backbone(ABC):
         return {}
 
     def hidden_states(self, images: Sequence[Image], layer: int) -> HiddenStates:
-        """Return a layer's tokens, with what can be seen of the layers before it."""
+        """Return a layer's tokens, with the hidden states of the layers before it."""
         layers = self.encode(images, range(layer + 1))
         return HiddenStates(layers[-1], layers)
 
@@ -80,5 +86,6 @@ class Backbone(ABC):
         return torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2).contiguous().float() / 255
 
     def autocast(self) -> torch.autocast:
-        # Autocast keeps the sums between layers in float32, and with them the small differences that edits make.
+        """Return the autocast context for the backbone's precision."""
+        # Autocast keeps the residual stream in float32, which preserves the small differences that edits make.
         return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16", cache_enabled=False)

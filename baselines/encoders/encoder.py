@@ -15,7 +15,13 @@ from compbench.utils.errors import CompbenchError
 
 @dataclass(eq=False)
 class Encoder:
-    """A frozen image encoder. `load_encoder` makes one."""
+    """A frozen image encoder, as `load_encoder` returns it.
+
+    Attributes:
+        name: The name that submissions record.
+        backbone: The model that computes the tokens.
+        requested_layer: The layer as the user gave it, which may be negative or None.
+    """
 
     name: str
     backbone: Backbone = field(repr=False)
@@ -25,10 +31,12 @@ class Encoder:
 
     @property
     def device(self) -> torch.device:
+        """The device that the encoder runs on."""
         return self.backbone.device
 
     @property
     def precision(self) -> Precision:
+        """The precision that the encoder runs in."""
         return self.backbone.precision
 
     @property
@@ -58,9 +66,9 @@ class Encoder:
 
     @property
     def identity(self) -> object:
-        """Plain values that cover the weights, preprocessing, precision and libraries, but not the layer.
+        """Plain values that identify the weights, preprocessing, precision and library versions, but not the layer.
 
-        It is None where that is not certain, as for any user's code. Such features must never be reused.
+        It is None if these cannot be known, as for a user's code. Such an encoder's features must never be cached.
         """
         identity = self.backbone.identity()
         return None if identity is None else (identity, self.precision)
@@ -80,7 +88,7 @@ class Encoder:
         return layer % (self.n_layers + 1)
 
     def prepare(self, size: int) -> None:
-        """Get ready for square images of this size. A user's code is tried and checked on a few synthetic images."""
+        """Set the encoder up for square images of this size, and check its output on a few synthetic images."""
         if size not in self._prepared_sizes:
             with isolated_torch_state(), torch.no_grad():
                 self.backbone.prepare(size)
@@ -106,7 +114,7 @@ class Encoder:
         return [outputs[layer] for layer in layers]
 
     def hidden_states(self, images: Sequence[Image]) -> HiddenStates:
-        """Return the chosen layer, or else the last, with what can be seen of the layers before it."""
+        """Return the tokens of `default_layer`, with the hidden states of the layers before it."""
         self._prepare_for(images)
         with torch.no_grad():
             tokens, layers, patches = self.backbone.hidden_states(images, self.default_layer)
@@ -118,6 +126,7 @@ class Encoder:
             self.prepare(len(images[0]))
 
     def _checked(self, tokens: Tensor) -> Tensor:
+        """Return the tokens as float32 on the CPU, or raise an error if any is not finite."""
         tokens = tokens.detach().to("cpu", torch.float32).contiguous()
         if not all(extreme.isfinite() for extreme in tokens.aminmax()):
             raise CompbenchError(f"the encoder {self.name} returned NaN or infinite values.")

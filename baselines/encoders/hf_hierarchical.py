@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from compbench.baselines.encoders.hf_vit import TransformersNetwork
 from compbench.baselines.encoders.hooks import find_blocks, hook_blocks, read_layers
 from compbench.baselines.encoders.layout import as_tokens, is_square
-from compbench.baselines.encoders.network import WRAP_IT, Normalisation
+from compbench.baselines.encoders.network import UNSUPPORTED_HINT, Normalisation
 from compbench.utils.errors import CompbenchError
 
 _FINAL_NORMS = {
@@ -17,17 +17,17 @@ _FINAL_NORMS = {
     "dinov3_convnext": "layer_norm",
     "bit": "norm",
 }
-"""The others have none, or, like ConvNeXt, one that acts only on the pooled features."""
+"""The attribute that holds each model type's final norm. Others have none, or apply it only after pooling."""
 
 
 class Hierarchical(TransformersNetwork):
-    """The layers are the stages, each read before any downsampling that follows its blocks."""
+    """A model whose layers are its stages. Each is read before any downsampling that follows its blocks."""
 
     def __init__(self, name: str, model: Any, normalisation: Normalisation, side: int) -> None:
         super().__init__(name, model, normalisation, side)
         stages = find_blocks(model)
         if stages is None:
-            raise CompbenchError(f"cannot find the stages of {name} ({self.config.model_type}). {WRAP_IT}")
+            raise CompbenchError(f"cannot find the stages of {name} ({self.config.model_type}). {UNSUPPORTED_HINT}")
         self.n_layers, self.side = len(stages), side
         # Some models have no stem of their own, and embed the pixels in their first stage.
         first = self.stem()
@@ -46,7 +46,7 @@ class Hierarchical(TransformersNetwork):
     def forward(self, pixels: Tensor, layers: Sequence[int]) -> list[Tensor]:
         states = [as_tokens(state) for state in read_layers(partial(self.model, pixel_values=pixels), layers)]
         if not all(is_square(state.shape[1]) for state in states):
-            raise CompbenchError(f"the stages of {self.name} do not return square feature maps. {WRAP_IT}")
+            raise CompbenchError(f"the stages of {self.name} do not return square feature maps. {UNSUPPORTED_HINT}")
         return states
 
 

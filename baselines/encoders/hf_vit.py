@@ -9,16 +9,16 @@ from torch import Tensor, nn
 
 from compbench.baselines.encoders.hooks import find_blocks, hook_blocks, read_layers
 from compbench.baselines.encoders.layout import MAX_EXTRA_TOKENS, as_tokens
-from compbench.baselines.encoders.network import WRAP_IT, Network, Normalisation, square_side
+from compbench.baselines.encoders.network import UNSUPPORTED_HINT, Network, Normalisation, square_side
 from compbench.utils.errors import CompbenchError
 
 ANY_RESOLUTION = {"dinov2", "dinov2_with_registers", "dinov3_vit", "siglip2_vision_model", "pixtral"}
-"""These were trained at several resolutions, so they see a dataset's images at their own size."""
+"""These model types were trained at several resolutions, so they get images at about the dataset's own size."""
 _FINAL_NORMS = ("layernorm", "post_layernorm", "layernorm_post", "norm", "rms_norm")
 
 
 class TransformersNetwork(Network):
-    """What all models of the transformers library share."""
+    """The base class for models of the transformers library, whose identity includes their configuration."""
 
     libraries = ("transformers",)
 
@@ -38,12 +38,12 @@ class VisionTransformer(TransformersNetwork):
         self.n_layers, self.patch = self.config.num_hidden_layers, square_side(self.config.patch_size, name)
         blocks = find_blocks(model, self.n_layers)
         if blocks is None:
-            raise CompbenchError(f"cannot find the {self.n_layers} blocks of {name}. {WRAP_IT}")
+            raise CompbenchError(f"cannot find the {self.n_layers} blocks of {name}. {UNSUPPORTED_HINT}")
         hook_blocks(list(blocks))
         if self.config.model_type == "vit_mae":
             self.config.mask_ratio = 0.0
         if self.config.model_type in ("dinov2", "dinov2_with_registers"):
-            model.embeddings.interpolate_pos_encoding = _once_for_each_size(model.embeddings.interpolate_pos_encoding)
+            model.embeddings.interpolate_pos_encoding = _cached_by_size(model.embeddings.interpolate_pos_encoding)
 
     def input_size(self, size: int) -> int:
         if self.config.model_type in ANY_RESOLUTION:
@@ -63,25 +63,25 @@ class VisionTransformer(TransformersNetwork):
         # Pixtral joins the images of a batch into one sequence.
         states = [tokens.reshape(len(pixels), -1, tokens.shape[-1]) for tokens in map(as_tokens, states)]
         if not all(0 <= state.shape[1] - side**2 <= 1 + MAX_EXTRA_TOKENS for state in states):
-            raise CompbenchError(f"{self.name} does not have one token for each patch. {WRAP_IT}")
+            raise CompbenchError(f"{self.name} does not have one token for each patch. {UNSUPPORTED_HINT}")
         return [state[:, -(side**2) :] for state in states]
 
     def _inputs(self, pixels: Tensor, side: int) -> dict[str, Tensor]:
-        count = len(pixels)
+        n_images = len(pixels)
         if self.config.model_type == "siglip2_vision_model":  # NaFlex takes its images cut into patches.
-            patches = pixels.reshape(count, 3, side, self.patch, side, self.patch).permute(0, 2, 4, 3, 5, 1)
+            patches = pixels.reshape(n_images, 3, side, self.patch, side, self.patch).permute(0, 2, 4, 3, 5, 1)
             return {
-                "pixel_values": patches.reshape(count, side**2, -1),
-                "pixel_attention_mask": pixels.new_ones(count, side**2, dtype=torch.long),
-                "spatial_shapes": pixels.new_full((count, 2), side, dtype=torch.long),
+                "pixel_values": patches.reshape(n_images, side**2, -1),
+                "pixel_attention_mask": pixels.new_ones(n_images, side**2, dtype=torch.long),
+                "spatial_shapes": pixels.new_full((n_images, 2), side, dtype=torch.long),
             }
         if self.config.model_type == "vit_mae":  # It orders its patches by this noise.
-            return {"pixel_values": pixels, "noise": torch.arange(side**2, device=pixels.device).expand(count, -1)}
+            return {"pixel_values": pixels, "noise": torch.arange(side**2, device=pixels.device).expand(n_images, -1)}
         return {"pixel_values": pixels}
 
 
-def _once_for_each_size(interpolate: Callable[[Tensor, int, int], Tensor]) -> Callable[[Tensor, int, int], Tensor]:
-    """DINOv2 would otherwise resize its position embeddings for every batch."""
+def _cached_by_size(interpolate: Callable[[Tensor, int, int], Tensor]) -> Callable[[Tensor, int, int], Tensor]:
+    """Cache DINOv2's resized position embeddings, which it would otherwise compute for every batch."""
     resized: dict[tuple[int, int], Tensor] = {}
 
     def cached(embeddings: Tensor, height: int, width: int) -> Tensor:

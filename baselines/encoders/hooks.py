@@ -11,17 +11,17 @@ from torch import Tensor, nn
 from compbench.baselines.encoders.weights import count_parameters
 
 _hidden_states: ContextVar[dict[int, Any]] = ContextVar("hidden_states")
-"""Each thread has its own, so several can run one model at once."""
+"""The layers that `read_layers` is collecting. Each thread has its own, so several can run one model at once."""
 
 
 class _StopForwardError(Exception):
     """Ends a forward pass that has produced every layer that was asked for."""
 
 
-def find_blocks(model: nn.Module, count: int | None = None) -> nn.ModuleList | None:
-    """Return a model's blocks or stages, which are the list of modules, of any known length, with most parameters."""
+def find_blocks(model: nn.Module, n_blocks: int | None = None) -> nn.ModuleList | None:
+    """Return a model's blocks or stages: its `ModuleList` with the most parameters, of length `n_blocks` if given."""
     lists = (module for module in model.modules() if isinstance(module, nn.ModuleList))
-    return max((each for each in lists if count in (None, len(each))), key=count_parameters, default=None)
+    return max((each for each in lists if n_blocks in (None, len(each))), key=count_parameters, default=None)
 
 
 def hook_blocks(blocks: Sequence[nn.Module], stem: nn.Module | None = None) -> None:

@@ -13,9 +13,17 @@ from compbench.baselines.encoders.backbone import LoadOptions
 from compbench.baselines.encoders.hf_hierarchical import Hierarchical
 from compbench.baselines.encoders.hf_qwen import QwenTower
 from compbench.baselines.encoders.hf_vit import VisionTransformer
-from compbench.baselines.encoders.network import CENTRED, CLIP, IMAGENET, WRAP_IT, Network, Normalisation, square_side
+from compbench.baselines.encoders.network import (
+    CENTRED,
+    CLIP,
+    IMAGENET,
+    UNSUPPORTED_HINT,
+    Network,
+    Normalisation,
+    square_side,
+)
 from compbench.baselines.encoders.repository import Repository
-from compbench.baselines.encoders.weights import Loaded, StateDict, refuse_missing, remove_heads
+from compbench.baselines.encoders.weights import LoadResult, StateDict, check_none_missing, remove_heads
 from compbench.utils.errors import CompbenchError, quoted
 
 DEFAULT_SIDE = 224
@@ -27,11 +35,12 @@ _USUAL_NORMALISATION = {
     **dict.fromkeys(["idefics3_vision", "smolvlm_vision"], CENTRED),
     "clip_vision_model": CLIP,
 }
-"""For a model that was saved without its preprocessor_config.json."""
-_OTHER_PREPROCESSING = ("do_flip_channel_order", "rescale_offset", "include_top")
+"""The normalisation of each model type, for a model that was saved without its preprocessor_config.json."""
+_UNSUPPORTED_PREPROCESSING = ("do_flip_channel_order", "rescale_offset", "include_top")
 
 
 def load(repository: Repository, options: LoadOptions) -> Network:
+    """Load a transformers model's vision tower, with its pretrained weights or a checkpoint's."""
     name, trust = repository.name, options.trust_remote_code
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust)
     _shrink_language_model(config)
@@ -46,7 +55,7 @@ def load(repository: Repository, options: LoadOptions) -> Network:
         )
         tower = _vision_tower(model, name)
         prefix = next(path for path, module in model.named_modules() if module is tower)
-        refuse_missing(name, _needed(tower, report["missing_keys"], f"{prefix}." if prefix else ""))
+        check_none_missing(name, _used_keys(tower, report["missing_keys"], f"{prefix}." if prefix else ""))
 
     backbone = _backbone(name, tower, _preprocessing(repository))
     backbone.revision = None if options.checkpoint else repository.revision()
@@ -57,6 +66,7 @@ def load(repository: Repository, options: LoadOptions) -> Network:
 
 
 def _backbone(name: str, tower: Any, preprocessing: dict[str, Any]) -> Network:
+    """Wrap a vision tower in the class that suits its architecture."""
     config = tower.config
     normalisation = _normalisation(name, preprocessing, config.model_type)
     if hasattr(config, "temporal_patch_size") and config.model_type.startswith("qwen"):
@@ -83,13 +93,13 @@ def _vision_tower(model: Any, name: str) -> Any:
     return remove_heads(tower, _HEADS)
 
 
-def _needed(tower: Any, keys: Any, prefix: str = "") -> list[str]:
-    """Return those of a report's keys that the tower uses."""
+def _used_keys(tower: Any, keys: Any, prefix: str = "") -> list[str]:
+    """Return the keys of a loading report that name weights that the tower uses."""
     return [key for key in tower.state_dict() if prefix + key in keys and not key.endswith("mask_token")]
 
 
-def _from_state_dict(empty: Any, state: StateDict) -> Loaded:
-    """`from_pretrained` knows the names that each version of the library has given to the weights."""
+def _from_state_dict(empty: Any, state: StateDict) -> LoadResult:
+    """Load a state dict through `from_pretrained`, which knows the weights' names in every version of the library."""
     tower, report = type(empty).from_pretrained(
         None,
         config=copy.deepcopy(empty.config),
@@ -100,7 +110,7 @@ def _from_state_dict(empty: Any, state: StateDict) -> Loaded:
     )
     absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     unexpected = [key.removeprefix(f"{tower.base_model_prefix}.") for key in report["unexpected_keys"]]
-    return Loaded(remove_heads(tower, _HEADS), _needed(tower, absent), unexpected)
+    return LoadResult(remove_heads(tower, _HEADS), _used_keys(tower, absent), unexpected)
 
 
 def _preprocessing(repository: Repository) -> dict[str, Any]:
@@ -111,9 +121,11 @@ def _preprocessing(repository: Repository) -> dict[str, Any]:
 
 
 def _normalisation(name: str, settings: dict[str, Any], model_type: str) -> Normalisation:
-    """Only the scaling of values is taken from the image processor, because for several families it crops."""
-    if unsupported := [key for key in _OTHER_PREPROCESSING if settings.get(key)]:
-        raise CompbenchError(f"{name} is preprocessed with {unsupported[0]}. {WRAP_IT}")
+    """Read the normalisation from an image processor's settings. The processor itself is not used, as it may crop."""
+    if unsupported := [key for key in _UNSUPPORTED_PREPROCESSING if settings.get(key)]:
+        raise CompbenchError(
+            f"{name} is preprocessed with {unsupported[0]}, which is not supported. {UNSUPPORTED_HINT}"
+        )
     mean, std = settings.get("image_mean"), settings.get("image_std")
     if settings.get("do_normalize") is False:
         mean, std = 0.0, 1.0

@@ -1,4 +1,4 @@
-"""Putting features in one layout, and checking that each token belongs to its own place in the image."""
+"""The layout of tokens: a square grid, row by row, in which each token belongs to its own patch of the image."""
 
 import math
 
@@ -10,7 +10,8 @@ from compbench.benchmark.datasets.images import Image
 from compbench.utils.errors import CompbenchError
 
 MIN_CHECKED_SIDE = 4
-MAX_EXTRA_TOKENS = 8
+MAX_EXTRA_TOKENS = 8  # The most register tokens that a model is expected to have.
+MOSAIC_TILES = 32  # The number of tiles along each side of a probe image.
 DECISIVE_SHARE = 0.6
 """A token follows a quadrant of the image if that quadrant causes this share of the token's change."""
 MIN_AGREEMENT = 0.65
@@ -28,14 +29,25 @@ def as_tokens(features: Tensor, channels_last: bool = False) -> Tensor:
     return features.flatten(1, 2) if first == second and (second != third or channels_last) else features.flatten(2).mT
 
 
-def is_square(count: int) -> bool:
-    return math.isqrt(count) ** 2 == count
+def is_square(n_patches: int) -> bool:
+    """Return whether this many patches can form a square grid."""
+    return math.isqrt(n_patches) ** 2 == n_patches
+
+
+def grid_side(n_patches: int, name: str) -> int:
+    """Return the side of a square grid of at least 2 × 2 patches, or raise an error that names the encoder."""
+    side = math.isqrt(n_patches)
+    if side**2 != n_patches or side < 2:
+        raise CompbenchError(
+            f"a square grid of patches, at least 2 × 2, is needed, but {name} returns {n_patches} tokens for an image."
+        )
+    return side
 
 
 def probe_images(size: int) -> list[Image]:
     """Return a random mosaic, then four copies of it that each have one quadrant redrawn, row by row."""
-    tiles = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
-    tile_of = np.arange(size) * 32 // size
+    tiles = np.random.default_rng(0).integers(0, 256, (2, MOSAIC_TILES, MOSAIC_TILES, 3), np.uint8)
+    tile_of = np.arange(size) * MOSAIC_TILES // size
     base, other = tiles[:, tile_of][:, :, tile_of]
     half = 2 * np.arange(size) // size
     quadrant = (2 * half[:, None] + half)[..., None]
@@ -43,9 +55,10 @@ def probe_images(size: int) -> list[Image]:
 
 
 def check_order(tokens: Tensor, name: str) -> None:
-    """Refuse tokens of `probe_images` that are not a square grid, row by row.
+    """Raise an error unless the tokens of `probe_images` form a square grid, row by row.
 
-    Tokens that all respond to the whole image, as in a collapsed model, give no evidence of their order and pass.
+    When a quadrant of the image is redrawn, the tokens of that quadrant should change most. If all tokens respond to
+    the whole image, as in a collapsed model, their order cannot be checked and they pass.
     """
     patches, channels = tokens.shape[1:]
     change = (tokens[1:].cpu().double() - tokens[0].cpu().double()).square()
@@ -70,7 +83,7 @@ def check_order(tokens: Tensor, name: str) -> None:
     # A shift by one token moves two of the columns into the wrong quadrant.
     if best_shifted > max(MIN_AGREEMENT, agreement + 1.25 / side):
         raise CompbenchError(
-            f"the patches of {name} start too late in its tokens, as if class or register tokens came first. "
+            f"the patch tokens of {name} are shifted, as if class or register tokens came first. "
             "Drop tokens from the start, not from the end."
         )
     if agreement < MIN_AGREEMENT:
@@ -81,9 +94,9 @@ def check_order(tokens: Tensor, name: str) -> None:
 
 
 def _agreement(change: Tensor) -> float | None:
-    """Return the fraction of tokens that follow their own quadrant, from each token's change under each probe.
+    """Return the fraction of tokens that follow their own quadrant, from changes of shape (4 quadrants, patches).
 
-    It is None if the tokens are too few or no grid, or if most of them follow no quadrant.
+    It is None if the tokens are too few, do not form a square grid, or mostly follow no quadrant.
     """
     side = math.isqrt(change.shape[1])
     if side < MIN_CHECKED_SIDE or not is_square(change.shape[1]):

@@ -1,4 +1,4 @@
-"""What the backbones that wrap a library's model have in common."""
+"""The base class of the backbones that wrap a model of transformers, timm or open_clip."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from compbench.utils.errors import CompbenchError
 
 TOKENS_VERSION = 1
 """Raise this when a change to this package alters any encoder's tokens, so that cached ones are not reused."""
-WRAP_IT = "Use its timm version if it has one, or wrap it in a function and pass that as module:attribute."
+UNSUPPORTED_HINT = "Use its timm version if it has one, or wrap it in a function and pass that as module:attribute."
 
 
 class Normalisation(NamedTuple):
@@ -37,6 +37,12 @@ class Network(Backbone):
     """A model that compbench loaded itself, so it may be modified and its identity is known.
 
     Whole images are resized to `input_size` and normalised. They are never cropped.
+
+    Args:
+        name: The encoder's name.
+        model: The model, without its heads.
+        normalisation: How its input is normalised.
+        settings: Plain values that, with the weights, determine what the model computes.
     """
 
     libraries: ClassVar[tuple[str, ...]]
@@ -46,10 +52,9 @@ class Network(Backbone):
     is_control = False
     takes_weights = True
     tolerates_bfloat16 = False
-    """True for a ViT, whose residual stream stays in float32. In ResNet-50, rounding can be most of a small change."""
+    """True for a ViT, whose residual stream stays in float32. In ResNet-50, rounding errors can swamp a small edit."""
 
     def __init__(self, name: str, model: nn.Module, normalisation: Normalisation, settings: object) -> None:
-        """`settings` are plain values that, with the weights, determine what the model computes."""
         self.name, self.normalisation, self.settings = name, normalisation, settings
         self.model: Any = model.eval().requires_grad_(False)
         self.weights_sha256 = weights_digest(model)
@@ -75,6 +80,7 @@ class Network(Backbone):
         return tokens
 
     def preprocess(self, images: Sequence[Image]) -> Tensor:
+        """Return the images resized and normalised, as a batch of shape (images, 3, side, side)."""
         batch = self.as_batch(images)
         side = self.input_size(batch.shape[-1])
         if side != batch.shape[-1]:
@@ -82,13 +88,15 @@ class Network(Backbone):
         return (batch - self._mean) / self._std
 
     def prepare(self, size: int) -> None:
-        """Check the order of the first layer's tokens, which is cheap, in case the architecture is a new one."""
+        """Check that layer 0 has one token for each patch, in order, in case the architecture is an untested one."""
         try:
             check_order(self.encode(probe_images(size), [0])[0], self.name)
         except CompbenchError:
-            raise CompbenchError(f"{self.name} does not have one token for each patch, in order. {WRAP_IT}") from None
+            raise CompbenchError(
+                f"{self.name} does not have one token for each patch, in order. {UNSUPPORTED_HINT}"
+            ) from None
         except (TypeError, ValueError, RuntimeError) as error:
-            raise CompbenchError(f"cannot run {self.name} on a batch of images: {error}. {WRAP_IT}") from error
+            raise CompbenchError(f"cannot run {self.name} on a batch of images: {error}. {UNSUPPORTED_HINT}") from error
 
     def place(self, device: torch.device | None, precision: Precision | None) -> None:
         device = device or choose_device(None)
@@ -132,11 +140,14 @@ def square_side(size: int | Sequence[int], name: str) -> int:
     """Return the side of an image or patch size that a configuration gives as one number or two."""
     sides = {size} if isinstance(size, int) else set(size)
     if len(sides) != 1:
-        raise CompbenchError(f"{name} does not take square images and patches. {WRAP_IT}")
+        raise CompbenchError(f"{name} does not take square images and patches. {UNSUPPORTED_HINT}")
     return sides.pop()
 
 
 def _in_float32(forward: Callable[..., Any], device: torch.device, *args: Any, **kwargs: Any) -> Any:
-    """bfloat16 cannot tell all 256 levels of a pixel apart, which on smooth renders quadruples the tokens' error."""
+    """Call `forward` without autocast.
+
+    bfloat16 cannot represent all 256 levels of a pixel, which on smooth renders quadruples the error of the tokens.
+    """
     with torch.autocast(device.type, enabled=False):
         return forward(*args, **kwargs)

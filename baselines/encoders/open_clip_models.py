@@ -45,6 +45,7 @@ class OpenClip(Network):
 
 
 def load(repository: Repository, options: LoadOptions) -> Network:
+    """Load an open_clip image tower from `open_clip/ARCHITECTURE.TAG`, a Hub repository or a folder."""
     if repository.folder or not repository.name.startswith("open_clip/"):
         name, tag = f"{'local-dir' if repository.folder else 'hf-hub'}:{repository.name}", ""
         settings, pretrained = repository.config["model_cfg"], {}

@@ -17,7 +17,10 @@ from compbench.utils.errors import CompbenchError
 
 
 class Precomputed(Backbone):
-    """Files are named by the SHA-256 of an image's pixels, so features cannot be matched to the wrong image."""
+    """A backbone that reads features from files.
+
+    Each file is named by the SHA-256 of its image's pixels, so features cannot be matched to the wrong image.
+    """
 
     is_thread_safe = False
 
@@ -46,6 +49,7 @@ class Precomputed(Backbone):
 
 
 def _read(path: Path) -> list[NDArray[Any]]:
+    """Read a file's feature maps, one of shape (rows, columns, channels) for each layer."""
     with loading(str(path)), path.open("rb") as file:
         content = np.load(file, allow_pickle=False)
         maps = [content] if isinstance(content, np.ndarray) else list(content.values())
@@ -59,4 +63,5 @@ def _read(path: Path) -> list[NDArray[Any]]:
 
 
 def load(repository: Repository, options: LoadOptions) -> Precomputed:
+    """Open a folder of precomputed features."""
     return Precomputed(Path(repository.name))

@@ -12,8 +12,14 @@ from compbench.utils.plugins import is_import_path
 
 
 class Family(NamedTuple):
+    """A family of encoders.
+
+    Attributes:
+        module: A module of this package, with `load(repository, options) -> Backbone`. It is imported only when needed.
+        matches: Returns whether a model belongs to the family.
+    """
+
     module: str
-    """A module of this package, with `load(repository, options) -> Backbone`. It is imported only when needed."""
     matches: Callable[[Repository], bool]
 
 

@@ -1,4 +1,4 @@
-"""Where a model's files are: in a local folder, or in a repository on the Hugging Face Hub."""
+"""Finding and naming a model's files, in a local folder or in a repository on the Hugging Face Hub."""
 
 import json
 import logging
@@ -13,10 +13,11 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from compbench.utils.errors import CompbenchError
+from compbench.utils.files import PathLike, digest
 
 CONFIG, OPEN_CLIP_CONFIG = "config.json", "open_clip_config.json"
 _USUAL_FILES = [CONFIG, OPEN_CLIP_CONFIG, "model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin"]
-_MAX_MESSAGE = 600
+_MAX_MESSAGE_LENGTH = 600
 
 
 class Repository:
@@ -82,7 +83,7 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def loading(what: str) -> Iterator[None]:
-    """Load quietly, and turn the many errors that the libraries raise for bad files into one kind."""
+    """Silence the libraries while they load something, and turn any error that they raise into a `CompbenchError`."""
     try:
         with quietly():
             yield
@@ -93,6 +94,7 @@ def loading(what: str) -> Iterator[None]:
 
 
 def _explain(error: BaseException) -> str:
+    """Return a short explanation of a library's error, with the fix where it is known."""
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, errors.RepositoryNotFoundError | errors.HFValidationError):
         cause = cause.__cause__
@@ -103,4 +105,18 @@ def _explain(error: BaseException) -> str:
         return "there is no such folder, and no such model on the Hub. For a private one, run `hf auth login`."
     if "trust_remote_code" in str(error):
         return "it runs code of its own. If you have read that code and trust it, pass --trust-remote-code."
-    return " ".join(str(error).split())[:_MAX_MESSAGE] or type(error).__name__
+    return " ".join(str(error).split())[:_MAX_MESSAGE_LENGTH] or type(error).__name__
+
+
+def public_name(model: PathLike) -> str:
+    """Return a name for a local file or folder that can be published without revealing where it is on the machine.
+
+    The name is the path relative to the current folder. For a path outside that folder, it is the last component and a
+    short hash of the whole path. Anything that is not a local path, such as a Hub name, is returned unchanged.
+    """
+    if not Path(model).exists():
+        return os.fspath(model)
+    path, here = Path(os.path.abspath(model)), Path.cwd()  # noqa: PTH100 (`resolve` would follow links)
+    if here in path.parents and here.name:
+        return path.relative_to(here).as_posix()
+    return f"{path.name}@{digest(os.fsencode(path))[:8]}"

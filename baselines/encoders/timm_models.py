@@ -17,14 +17,17 @@ from compbench.baselines.encoders.repository import Repository
 from compbench.baselines.encoders.weights import remove_heads
 from compbench.utils.errors import CompbenchError
 
-# The exceptions among timm's modules, by name.
+# The modules of `timm.models` that need special handling.
 _NO_GRID_BEFORE_BLOCKS = ("hiera", "hieradet_sam2", "crossvit", "tnt")
 _NO_FINAL_NORM = ("hiera", "hieradet_sam2")
 _NORMS_EVERY_STAGE = ("crossvit", "efficientvim", "volo")
 
 
 class Timm(Network):
-    """Layer 0 is the input of the first block, unless timm's own feature maps start at the stem, as a ResNet's do."""
+    """A model of the timm library.
+
+    Layer 0 is the input of the first block, unless timm's own feature maps start at the stem, as a ResNet's do.
+    """
 
     libraries = ("timm",)
 
@@ -67,12 +70,14 @@ class Timm(Network):
 
 
 def without_heads(model: Any) -> Any:
+    """Remove a timm model's classifier and pooling layers."""
     classifiers = model.pretrained_cfg.get("classifier") or ()
     paths = [classifiers] if isinstance(classifiers, str) else classifiers
     return remove_heads(model, ["fc_norm", "attn_pool", *(path.partition(".")[0] for path in paths)])
 
 
 def load(repository: Repository, options: LoadOptions) -> Timm:
+    """Load a timm model from its name, a Hub repository or a folder."""
     owner, _, name = repository.name.rpartition("/")
     is_built_in = not repository.folder and owner in ("", "timm") and timm.is_model(name)
     if not is_built_in:

@@ -33,12 +33,17 @@ _PLAIN_DATA = [
 ]
 
 
-class Loaded(NamedTuple):
-    """A model after an attempt to load weights into it."""
+class LoadResult(NamedTuple):
+    """The result of loading a state dict into a model.
+
+    Attributes:
+        model: The model with the weights loaded.
+        missing: The model's keys that were absent from the state dict, or had another shape there.
+        unexpected: The state dict's keys that the model does not have.
+    """
 
     model: nn.Module
     missing: list[str]
-    """The model's weights that were absent or had another shape."""
     unexpected: list[str]
 
 
@@ -60,42 +65,42 @@ class Checkpoint:
             raise CompbenchError(f"--weights must be a file, and {file} is not one.")
         with loading(f"the checkpoint {file}"):
             content = safetensors.torch.load_file(file) if file.endswith(".safetensors") else _unpickle(file)
-        tensors = _under(dict(_flatten(content)), prefix)
+        tensors = _with_prefix(dict(_flatten(content)), prefix)
         if not tensors:
             raise CompbenchError(f"{file} has no weights{f' under {prefix!r}' if prefix else ''}.")
         return cls(Path(file), prefix, tensors)
 
-    def load_into(self, model: nn.Module, load: Callable[[StateDict], Loaded] | None = None) -> nn.Module:
+    def load_into(self, model: nn.Module, load: Callable[[StateDict], LoadResult] | None = None) -> nn.Module:
         """Return a copy of a model with all its weights from this checkpoint, under whatever prefix they were saved.
 
         Args:
             model: The architecture, without the heads that are not used.
             load: Loads one state dict, for a library that renames weights as it loads them.
         """
-        complete: dict[str, tuple[str, Loaded]] = {}
-        absent: list[list[str]] = []
+        complete: dict[str, tuple[str, LoadResult]] = {}
+        missing_by_prefix: list[list[str]] = []
         for prefix in self._prefixes(model):
-            state = _under(self.tensors, prefix)
+            state = _with_prefix(self.tensors, prefix)
             loaded = load(state) if load else _load_copy(model, state)
             if loaded.missing:
-                absent.append(loaded.missing)
+                missing_by_prefix.append(loaded.missing)
             else:
                 complete[weights_digest(loaded.model)] = prefix, loaded
         if not complete:
-            refuse_missing(f"{self.path}", min(absent, key=len))
+            check_none_missing(f"{self.path}", min(missing_by_prefix, key=len))
         (_, loaded), *others = complete.values()
         if others:
             choices = " or ".join(f"'{self.path}#{_join(self.prefix, prefix)}'" for prefix, _ in complete.values())
             raise CompbenchError(f"{self.path} holds {len(complete)} such models. Choose one with --weights {choices}.")
-        if left_over := [key for key in loaded.unexpected if _belongs_in(loaded.model, key)]:
+        if unused := [key for key in loaded.unexpected if _belongs_in(loaded.model, key)]:
             raise CompbenchError(
-                f"{self.path} has {len(left_over)} weights that this architecture has no place for, such as "
-                f"{min(left_over)}. Name the architecture that it was trained with."
+                f"{self.path} has {len(unused)} weights that this architecture has no place for, such as "
+                f"{min(unused)}. Name the architecture that it was trained with."
             )
         return loaded.model
 
     def _prefixes(self, model: nn.Module) -> list[str]:
-        """Return the prefixes that have enough values under them to be most of the model, shortest first."""
+        """Return the key prefixes that hold more than half as many values as the model has, shortest first."""
         sizes: Counter[str] = Counter()
         for key, tensor in self.tensors.items():
             for dot in re.finditer(r"\.", key):
@@ -104,7 +109,8 @@ class Checkpoint:
         return ["", *sorted((prefix for prefix, size in sizes.items() if size > enough), key=len)]
 
 
-def refuse_missing(source: str, missing: list[str]) -> None:
+def check_none_missing(source: str, missing: list[str]) -> None:
+    """Raise an error if any of a model's weights were not loaded from `source`."""
     if missing:
         raise CompbenchError(
             f"{source} lacks {len(missing)} of the model's weights or has them in another shape, such as "
@@ -113,7 +119,7 @@ def refuse_missing(source: str, missing: list[str]) -> None:
 
 
 def remove_heads(model: nn.Module, names: Iterable[str]) -> nn.Module:
-    """Delete parts that follow the last block, so that they need no weights and count in no digest."""
+    """Delete modules that follow the last block, so that they need no weights and do not affect the digest."""
     for name in names:
         if hasattr(model, name):
             delattr(model, name)
@@ -131,6 +137,7 @@ def weights_digest(module: nn.Module) -> str:
 
 
 def count_parameters(module: nn.Module) -> int:
+    """Return the number of values in a module's parameters."""
     return sum(parameter.numel() for parameter in module.parameters())
 
 
@@ -157,22 +164,25 @@ def _join(*parts: str) -> str:
     return ".".join(filter(None, parts))
 
 
-def _under(tensors: StateDict, prefix: str) -> StateDict:
+def _with_prefix(tensors: StateDict, prefix: str) -> StateDict:
+    """Return the tensors whose keys start with a prefix, with the prefix removed."""
     start = prefix.rstrip(".") + "." if prefix else ""
     return {key.removeprefix(start): tensor for key, tensor in tensors.items() if key.startswith(start)}
 
 
-def _load_copy(model: nn.Module, state: StateDict) -> Loaded:
+def _load_copy(model: nn.Module, state: StateDict) -> LoadResult:
     shapes = {key.replace("_orig_mod.", ""): (key, tensor.shape) for key, tensor in model.state_dict().items()}
-    fitting = {
+    matching = {
         key: state[name] for name, (key, shape) in shapes.items() if name in state and state[name].shape == shape
     }
     model = copy.deepcopy(model)
-    return Loaded(model, model.load_state_dict(fitting, strict=False).missing_keys, list(state.keys() - shapes.keys()))
+    return LoadResult(
+        model, model.load_state_dict(matching, strict=False).missing_keys, list(state.keys() - shapes.keys())
+    )
 
 
 def _belongs_in(model: nn.Module, key: str) -> bool:
-    """Whether a weight is part of the backbone, like a further block or a register, and not of a head or a decoder."""
+    """Return whether a key names part of the backbone, such as an extra block, and not of a head or a decoder."""
     if key in dict(model.named_buffers()) or key.endswith(("mask_token", "position_ids", "position_index", "_mask")):
         return False
     return key.partition(".")[0] in dict(model.named_children()) or key in ("reg_token", "register_tokens")

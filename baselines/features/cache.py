@@ -25,8 +25,8 @@ KEY_DIGITS = 32
 logger = logging.getLogger(__name__)
 
 
-class Label(msgspec.Struct, frozen=True):
-    """What an entry holds. It is only shown to users, and nothing is looked up by it."""
+class CacheLabel(msgspec.Struct, frozen=True):
+    """A description of a cache entry. It is only shown to users, and is not part of the entry's key."""
 
     encoder: str = "unknown"
     precision: str = ""
@@ -40,17 +40,20 @@ class CachedFeatures(NamedTuple):
     """One entry of the cache: the tokens of one layer of one encoder, for images of one size."""
 
     folder: Path
-    label: Label
+    label: CacheLabel
     bytes: int
     last_used: datetime
 
 
 class Lease:
-    """Keeps an entry from being deleted until it is released or its process ends. Any number may be held at once."""
+    """A hold on a cache entry, which keeps it from being deleted until the lease is released or its process ends.
 
-    def __init__(self, key: str, label: Label) -> None:
+    The entry is created if it does not exist. Any number of leases may be held on one entry at once.
+    """
+
+    def __init__(self, key: str, label: CacheLabel) -> None:
         name = slug(f"{label.encoder[-80:]} layer{label.layer} {label.precision} {label.image_size}px")
-        with _bookkeeping():
+        with _cache_lock():
             # The same weights under another name share the entry.
             existing = features_folder().glob(f"*{key[:KEY_DIGITS]}")
             self.folder = next(existing, features_folder() / f"{name}-{key[:KEY_DIGITS]}")
@@ -68,11 +71,12 @@ class Lease:
 
 
 def features_folder() -> Path:
+    """Return the folder of the feature cache."""
     return cache_folder() / "features"
 
 
 def cache_limit() -> int:
-    """The size, in bytes, above which entries that are not in use are evicted."""
+    """Return the size of the cache, in bytes, above which entries that are not in use are evicted."""
     setting = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_GB)
     if not (match := re.fullmatch(r"\s*(\d{1,9}(\.\d+)?)\s*(GB?)?\s*", setting, re.IGNORECASE)):
         raise CompbenchError(f"{LIMIT_VARIABLE} must be a number of gigabytes, such as 50, not {quoted(setting)}.")
@@ -80,7 +84,14 @@ def cache_limit() -> int:
 
 
 def cached_features() -> list[CachedFeatures]:
-    """List the entries of the feature cache, the least recently used first."""
+    """List the entries of the feature cache.
+
+    An entry holds the tokens of one layer of one encoder, for images of one size.
+
+    Returns:
+        The entries, the least recently used first. Each has a `folder`, its size in `bytes`, the time it was
+        `last_used`, and a `label` with its `encoder`, `layer`, `precision`, `image_size` and `model` digest.
+    """
     entries = []
     for folder in features_folder().glob("*" + "[0-9a-f]" * KEY_DIGITS):
         with suppress(FileNotFoundError, NotADirectoryError):  # Another process may be changing it.
@@ -89,38 +100,43 @@ def cached_features() -> list[CachedFeatures]:
 
 
 def clear_features(encoder: str | None = None) -> int:
-    """Delete cached features, except those that a running job uses. Downloads are kept.
+    """Delete cached features, except those that a running job is using. Downloaded models and datasets are kept.
 
     Args:
-        encoder: Delete only the entries with this encoder's name, or with this `model` digest in their label.
+        encoder: Delete only the entries with this encoder name or this `model` digest. By default, all are deleted.
 
     Returns:
         The number of bytes freed.
+
+    Raises:
+        CompbenchError: No entry matches `encoder`.
     """
-    with _bookkeeping():
+    with _cache_lock():
         entries = cached_features()
         if encoder is not None:
-            known = dict.fromkeys(entry.label.encoder for entry in entries)
+            cached_names = dict.fromkeys(entry.label.encoder for entry in entries)
             names = {encoder, Path(encoder).resolve().name if Path(encoder).is_dir() else encoder}
             entries = [entry for entry in entries if names & {entry.label.encoder, entry.label.model} - {""}]
             if not entries:
-                raise CompbenchError(unknown_name("cached encoder", encoder, known or ["none"]))
+                raise CompbenchError(unknown_name("cached encoder", encoder, cached_names or ["none"]))
         idle = [entry for entry in entries if not _is_leased(entry.folder)]
         for entry in idle:
             shutil.rmtree(entry.folder, ignore_errors=True)
     if len(idle) < len(entries):
-        logger.warning("Kept %d of %d entries, which running jobs use.", len(entries) - len(idle), len(entries))
+        logger.warning(
+            "Kept %d of %d entries because running jobs are using them.", len(entries) - len(idle), len(entries)
+        )
     return sum(entry.bytes for entry in idle)
 
 
 def make_room(needed: int) -> None:
-    """Evict entries until `needed` more bytes fit on the disk, and within the limit as far as leases allow."""
-    with _bookkeeping():
+    """Evict unused entries until `needed` more bytes fit on the disk and, if possible, within the cache's limit."""
+    with _cache_lock():
         entries = cached_features()
         idle = [entry for entry in entries if not _is_leased(entry.folder)]
         free = shutil.disk_usage(features_folder()).free
         if needed > (available := free + sum(entry.bytes for entry in idle)):
-            raise no_room(needed, available, features_folder(), "COMPBENCH_CACHE")
+            raise no_room_error(needed, available, features_folder(), "COMPBENCH_CACHE")
         excess = max(needed - free, sum(entry.bytes for entry in entries) + needed - cache_limit())
         for entry in idle:
             if excess <= 0:
@@ -129,15 +145,16 @@ def make_room(needed: int) -> None:
             excess -= entry.bytes
 
 
-def no_room(needed: int, available: int, folder: Path, variable: str) -> CompbenchError:
+def no_room_error(needed: int, available: int, folder: Path, variable: str) -> CompbenchError:
+    """Return the error for features that do not fit in a folder, which the environment `variable` can move."""
     return CompbenchError(
         f"the features need {gigabytes(needed)}, and {folder} has room for {gigabytes(available)}. "
         f"Set {variable} to a folder on a larger disk, or run fewer layers or datasets at once."
     )
 
 
-def _bookkeeping() -> FileLock:
-    """The lock for taking a lease and for deleting entries. It is never held while images are encoded."""
+def _cache_lock() -> FileLock:
+    """Return the lock for taking a lease or deleting entries. It is never held while images are encoded."""
     features_folder().mkdir(parents=True, exist_ok=True)
     return FileLock(features_folder() / "entries.lock")
 
@@ -155,8 +172,8 @@ def _is_leased(folder: Path) -> bool:
 def _read_entry(folder: Path) -> CachedFeatures:
     stats = [path.stat() for path in folder.iterdir()] or [folder.stat()]
     try:
-        label = msgspec.json.decode((folder / LABEL_FILE).read_bytes(), type=Label)
+        label = msgspec.json.decode((folder / LABEL_FILE).read_bytes(), type=CacheLabel)
     except (OSError, msgspec.DecodeError):
-        label = Label()
+        label = CacheLabel()
     last_used = datetime.fromtimestamp(max(stat.st_mtime for stat in stats)).astimezone()
     return CachedFeatures(folder, label, sum(stat.st_size for stat in stats), last_used)

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.features.cache import Label, Lease, make_room, no_room
+from compbench.baselines.features.cache import CacheLabel, Lease, make_room, no_room_error
 from compbench.baselines.features.split_features import Features, Scaling
 from compbench.baselines.features.split_images import SplitImages
 from compbench.baselines.features.token_store import Records, TokenStore
@@ -77,7 +77,7 @@ class FeatureExtractor:
             self._encode_split(dataset, split)
 
     def features(self, dataset: Dataset, layer: int) -> dict[Split, Features]:
-        """Give the features of each split at one of the layers, encoding first what is missing."""
+        """Return the features of each split at one of the layers, after encoding any that are missing."""
         self.encode(dataset)
         store, train = self._stores_of(dataset)[layer], self._split(dataset, "train")
         # Source images have no label and belong to every fold, so no held-out cell can affect the scaling.
@@ -100,7 +100,7 @@ class FeatureExtractor:
         return self._splits[dataset.folder, split]
 
     def _stores_of(self, dataset: Dataset) -> dict[int, TokenStore]:
-        """The store of each layer for the dataset's image size. One image is encoded to learn the tokens' shapes."""
+        """Return each layer's store for the dataset's image size. One image is encoded to find the tokens' shapes."""
         size = dataset.manifest.size
         if size not in self._stores:
             outputs = self.encoder.encode([self._split(dataset, "train").load(0)], self.layers)
@@ -114,7 +114,7 @@ class FeatureExtractor:
         if not self.is_cached:
             return None
         model, precision = digest(self.encoder.identity), self.encoder.precision
-        label = Label(self.encoder.name, precision, layer, size, model[:8])
+        label = CacheLabel(self.encoder.name, precision, layer, size, model[:8])
         self._leases.append(Lease(digest(CACHE_VERSION, model, precision, layer, size), label))
         return self._leases[-1]
 
@@ -129,14 +129,14 @@ class FeatureExtractor:
         if self.is_cached:
             make_room(needed)
         elif needed > (free := shutil.disk_usage(tempfile.gettempdir()).free):
-            raise no_room(needed, free, Path(tempfile.gettempdir()), "TMPDIR")
+            raise no_room_error(needed, free, Path(tempfile.gettempdir()), "TMPDIR")
 
     def _encode_split(self, dataset: Dataset, split: Split) -> None:
         images, stores = self._split(dataset, split), self._stores_of(dataset)
         missing = {
-            row: lacking
+            row: missing_layers
             for row, key in enumerate(images.keys)
-            if (lacking := tuple(layer for layer, store in stores.items() if key not in store))
+            if (missing_layers := tuple(layer for layer, store in stores.items() if key not in store))
         }
         if not missing:
             return
@@ -151,12 +151,12 @@ class FeatureExtractor:
         def encode(batch: list[int], loaded: list[Image]) -> list[Records]:
             outputs = dict(zip(layers, self.encoder.encode(loaded, layers), strict=True))
             if any(tokens.shape[1:] != stores[layer].token_shape for layer, tokens in outputs.items()):
-                raise CompbenchError(f"the encoder {self.encoder.name} gives tokens of more than one shape.")
+                raise CompbenchError(f"the encoder {self.encoder.name} returned tokens of more than one shape.")
             keys = [images.keys[row] for row in batch]
             return [stores[layer].records(keys, tokens) for layer, tokens in outputs.items()]
 
-        label = f"encoding {dataset.name} {split}"
-        with progress_bar(label, len(rows), "images") as bar, closing(self._pipeline(load, encode, batches)) as encoded:
+        title = f"encoding {dataset.name} {split}"
+        with progress_bar(title, len(rows), "images") as bar, closing(self._pipeline(load, encode, batches)) as encoded:
             for records in encoded:
                 for layer, each in zip(layers, records, strict=True):
                     self._append(stores[layer], each)
@@ -165,20 +165,22 @@ class FeatureExtractor:
     def _pipeline(
         self, load: Callable[[T], list[Image]], encode: Callable[[T, list[Image]], U], batches: Sequence[T]
     ) -> Generator[U, None, None]:
-        """Load and encode the batches in order, with as much as is safe done on other threads."""
-        cores = torch.get_num_threads()
-        count = min(cores, MAX_THREADS)
+        """Load and encode the batches in order, using other threads where that is safe."""
+        n_cores = torch.get_num_threads()
+        n_threads = min(n_cores, MAX_THREADS)
         if not (self.encoder.is_thread_safe and self.encoder.device.type == "cpu"):
             # Only decoding leaves this thread: MPS, and users' code, may crash when called from two.
-            with ThreadPoolExecutor(count) as pool:
-                yield from map(encode, batches, _map_ahead(pool, load, batches, count))
+            with ThreadPoolExecutor(n_threads) as pool:
+                yield from map(encode, batches, _map_ahead(pool, load, batches, n_threads))
             return
         # Small batches side by side keep a CPU busier than one batch spread over its cores.
         try:
-            with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(cores // count,)) as pool:
-                yield from _map_ahead(pool, lambda batch: encode(batch, load(batch)), batches, 2 * count)
+            with ThreadPoolExecutor(
+                n_threads, initializer=torch.set_num_threads, initargs=(n_cores // n_threads,)
+            ) as pool:
+                yield from _map_ahead(pool, lambda batch: encode(batch, load(batch)), batches, 2 * n_threads)
         finally:
-            torch.set_num_threads(cores)
+            torch.set_num_threads(n_cores)
 
     def _append(self, store: TokenStore, records: Records) -> None:
         try:
@@ -193,7 +195,7 @@ class FeatureExtractor:
 
 
 def extract_features(dataset: Dataset, encoder: Encoder) -> dict[Split, Features]:
-    """Give the features of each split at the encoder's chosen layer, or else at its last."""
+    """Return the features of each split at the encoder's chosen layer, or else at its last."""
     encoder.prepare(dataset.manifest.size)
     return FeatureExtractor(encoder, [encoder.default_layer]).features(dataset, encoder.default_layer)
 

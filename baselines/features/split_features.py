@@ -67,11 +67,11 @@ class Features:
         return self.split.edited_rows
 
     def images(self, position: int) -> tuple[Image, Image]:
-        """One pair's source and edited image."""
+        """Return the source and the edited image of the pair at a position in the split."""
         return self.split.load(self.source_rows[position]), self.split.load(self.edited_rows[position])
 
     def read(self, rows: NDArray[np.intp]) -> Tensor:
-        """Give scaled float32 tokens on the device, of shape (*rows.shape, patches, channels)."""
+        """Return scaled float32 tokens on the device, of shape (*rows.shape, patches, channels)."""
         if self._resident is None:
             packed = self._read_packed(rows.ravel().tolist()).to(self.device)
         else:
@@ -79,7 +79,7 @@ class Features:
         return packed.unpack(self.scaling.mean, self.scaling.deviation).view(*rows.shape, *self.token_shape)
 
     def read_unscaled(self, rows: NDArray[np.intp]) -> Tensor:
-        """Give the encoder's own values, as float32 on the CPU."""
+        """Return the tokens as the encoder gave them, as float32 on the CPU."""
         return self._read_packed(rows.ravel().tolist()).unpack().view(*rows.shape, *self.token_shape)
 
     def _read_packed(self, rows: Sequence[int]) -> PackedTokens:
@@ -93,6 +93,7 @@ class Features:
 
     @cached_property
     def _resident(self) -> PackedTokens | None:
+        """The whole split's tokens on the device, or None if they do not fit there."""
         rows = range(len(self._keys))
         if len(rows) * self.store.bytes_per_image > device_budget(self.device):
             return None
@@ -106,7 +107,7 @@ class Features:
 
 
 def device_budget(device: torch.device) -> int:
-    """How many bytes of tokens may stay on the device: half of a GPU's free memory."""
+    """Return how many bytes of tokens may stay on the device, which is half of a GPU's free memory."""
     if device.type != "cuda":
         return 0  # The CPU and MPS share their memory with the system's file cache, which holds the tokens already.
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

@@ -16,13 +16,16 @@ from compbench.utils.files import content_checksum
 
 class _Index(NamedTuple):
     keys: list[bytes]
-    members: list[tuple[int, Member]]
+    locations: list[tuple[int, Member]]
     source_rows: NDArray[np.intp]
     edited_rows: NDArray[np.intp]
 
 
 class SplitImages:
-    """Gives each distinct image a row, scene by scene, which is how training reads them. Nothing is read until used."""
+    """Numbers the distinct images of a split as rows, scene by scene, which is the order that training reads them in.
+
+    Nothing is read until it is used.
+    """
 
     def __init__(self, pairs: Pairs) -> None:
         self.pairs = pairs
@@ -34,25 +37,28 @@ class SplitImages:
 
     @property
     def source_rows(self) -> NDArray[np.intp]:
+        """The row of each pair's source image."""
         return self._index.source_rows
 
     @property
     def edited_rows(self) -> NDArray[np.intp]:
+        """The row of each pair's edited image."""
         return self._index.edited_rows
 
     def load(self, row: int) -> Image:
-        return decode_image(self.pairs.stored(*self._index.members[row])[0])
+        """Decode the image of a row."""
+        return decode_image(self.pairs.stored(*self._index.locations[row])[0])
 
     @cached_property
     def _index(self) -> _Index:
         rows: dict[bytes, int] = {}
-        members: list[tuple[int, Member]] = []
+        locations: list[tuple[int, Member]] = []
 
         def row_of(position: int, member: Member) -> int:
             key = bytes.fromhex(content_checksum(self.pairs.stored(position, member)[0]))[:KEY_BYTES]
             if key not in rows:
-                rows[key] = len(members)
-                members.append((position, member))
+                rows[key] = len(locations)
+                locations.append((position, member))
             return rows[key]
 
         scenes = self.pairs.scenes
@@ -61,4 +67,4 @@ class SplitImages:
             positions = list(group)
             source_rows[positions] = row_of(positions[0], "source.png")
             edited_rows[positions] = [row_of(position, "edited.png") for position in positions]
-        return _Index(list(rows), members, source_rows, edited_rows)
+        return _Index(list(rows), locations, source_rows, edited_rows)

@@ -21,7 +21,7 @@ from compbench.utils.errors import CompbenchError
 KEY_BYTES = 16
 CHECKSUM_BYTES = 4
 PEAK_EXPONENT = 15  # float16 reaches almost 2¹⁶.
-MAX_OFFSET_IN_RANGES = 2
+MAX_OFFSET_IN_RANGES = 2  # A channel gets an offset if it lies further from zero than this many median ranges.
 
 Records = NDArray[np.void]
 
@@ -38,7 +38,7 @@ class PackedTokens(NamedTuple):
 
     @classmethod
     def pack(cls, tokens: Tensor) -> Self:
-        """Pack each image by itself.
+        """Pack float32 tokens of shape (images, patches, channels), with a scale and an offset for each image.
 
         The scale is a power of two, and only channels that lie far from zero get an offset. So ordinary tokens are
         rounded as plain float16 would round them, and a patch that an edit leaves alone shows no change.
@@ -52,14 +52,16 @@ class PackedTokens(NamedTuple):
         return cls((tokens - offset).div_(scale).half(), scale, offset)
 
     def unpack(self, mean: float = 0.0, deviation: float = 1.0) -> Tensor:
-        """Give `(tokens - mean) / deviation` in float32."""
+        """Return `(tokens - mean) / deviation` in float32."""
         tokens = self.values.float()
         return torch.addcmul((self.offset - mean) / deviation, tokens, self.scale / deviation, out=tokens)
 
     def to(self, device: torch.device) -> "PackedTokens":
+        """Return the tokens on a device."""
         return PackedTokens(*(part.to(device) for part in self))
 
     def select(self, images: Tensor) -> "PackedTokens":
+        """Return the tokens of the images at these indices."""
         return PackedTokens(*(part[images] for part in self))
 
 
@@ -96,7 +98,7 @@ class TokenStore:
         self._unverified: dict[bytes, list[_Location]] = {}
         self._locations: dict[bytes, _Location] = {}
         self._own_file: BinaryIO | None = None
-        self._seeking = threading.Lock()
+        self._file_lock = threading.Lock()
         self._resources = ExitStack()
         # Tasks may outlive their run, so files stay open for as long as anything can read from them.
         weakref.finalize(self, self._resources.close)
@@ -107,6 +109,7 @@ class TokenStore:
 
     @property
     def bytes_per_image(self) -> int:
+        """The size of one image's record."""
         return self._record.itemsize
 
     def __contains__(self, key: bytes) -> bool:
@@ -129,7 +132,7 @@ class TokenStore:
         """Add the records of the images that the store lacks."""
         for record in np.split(records, len(records)):
             if (key := record["key"].tobytes()) not in self:
-                with self._seeking:
+                with self._file_lock:
                     file = self._own_file = self._own_file or self._create_file()
                     # After a failed write, the next record takes the place of the partial one.
                     start = file.seek(file.seek(0, 2) // self.bytes_per_image * self.bytes_per_image)
@@ -140,13 +143,14 @@ class TokenStore:
     def read(self, keys: Sequence[bytes]) -> PackedTokens:
         """Read the tokens of images that are known to be in the store."""
         records = np.empty(len(keys), self._record)
-        for number, key in enumerate(keys):
-            if not self._read_into(records[number : number + 1], self._locations[key], key):
+        for index, key in enumerate(keys):
+            if not self._read_into(records[index : index + 1], self._locations[key], key):
                 where = self.folder or tempfile.gettempdir()
                 raise CompbenchError(f"the features in {where} were damaged while in use. Run the command again.")
         return PackedTokens(*(torch.from_numpy(records[field]) for field in PackedTokens._fields))
 
     def bytes_missing(self, keys: Iterable[bytes]) -> int:
+        """Return the space needed for those of the images that the store lacks."""
         return self.bytes_per_image * sum(key not in self for key in keys)
 
     def _create_file(self) -> BinaryIO:
@@ -157,14 +161,14 @@ class TokenStore:
 
     def _scan(self, path: Path) -> None:
         file = self._resources.enter_context(path.open("rb", buffering=0))
-        for number in range(path.stat().st_size // self.bytes_per_image):
-            start = number * self.bytes_per_image
+        for index in range(path.stat().st_size // self.bytes_per_image):
+            start = index * self.bytes_per_image
             file.seek(start + CHECKSUM_BYTES)
             self._unverified.setdefault(file.read(KEY_BYTES), []).append(_Location(file, start))
 
     def _read_into(self, record: Records, location: _Location, key: bytes) -> bool:
         """Fill an array of one record, and tell whether the record is intact."""
-        with self._seeking:
+        with self._file_lock:
             location.file.seek(location.start)
             length = location.file.readinto(record.view(np.uint8).data)  # type: ignore[attr-defined]
         is_whole = length == self.bytes_per_image and record["key"].tobytes() == key

@@ -1,18 +1,17 @@
-"""From a frozen encoder and a readout to a submission."""
+"""Training a readout on a frozen encoder's features, to make a submission."""
 
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from compbench import __version__
 from compbench.baselines.companions.retrieval.readout import Retrieval
 from compbench.baselines.encoders import EncoderLike, as_encoder
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.features.extraction import FeatureExtractor
 from compbench.baselines.features.split_features import Features
 from compbench.baselines.hardware import isolated_torch_state
-from compbench.baselines.probing.fits import check_fits
+from compbench.baselines.probing.fits import check_fits, training_about
 from compbench.baselines.probing.tasks import make_tasks
 from compbench.baselines.readouts.registry import READOUTS, load_readout
 from compbench.baselines.readouts.task import Readout
@@ -44,18 +43,20 @@ class Probe:
 
     @property
     def layer(self) -> int:
+        """The layer that is read: the user's choice, or else the one nearest to the readout's `depth`."""
         if self.chosen_layer is not None:
             return self.chosen_layer
         return math.floor(float(getattr(self.readout, "depth", 1.0)) * self.encoder.n_layers + 0.5)
 
     @property
     def method(self) -> str:
+        """The entry's name, which by default names the encoder, any chosen layer and the readout."""
         layer = "" if self.chosen_layer is None else f" layer {self.chosen_layer}"
         return self.name or f"{self.encoder.name}{layer} + {self.readout.name}"
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Everything but the dataset that determines the predictions, if `is_reproducible`."""
+        """The settings that, with the dataset, determine the predictions if `is_reproducible`."""
         return {
             "encoder": self.encoder.identity,
             "precision": self.encoder.precision,
@@ -67,7 +68,7 @@ class Probe:
 
     @property
     def is_reproducible(self) -> bool:
-        """False if a user's code takes part, as it may have changed in ways that `settings` cannot show."""
+        """Whether `settings` identify the run. They do not if it uses a user's code, which may have changed."""
         if type(self.readout) is Retrieval:
             return self.encoder.identity is not None and self.readout.captioner is None
         return self.encoder.identity is not None and self.readout is READOUTS.get(self.readout.name)
@@ -81,7 +82,7 @@ class Probe:
         predictions = list(readout.predict(tasks))
         if len(predictions) != len(tasks):
             raise CompbenchError(
-                f"the readout {readout.name} gave {len(predictions)} predictions for {len(tasks)} tasks."
+                f"the readout {readout.name} returned {len(predictions)} predictions for {len(tasks)} tasks."
             )
         ids = dataset.pairs("test").ids
         for held_out, task, (support, operation) in zip(names, tasks, predictions, strict=True):
@@ -90,16 +91,9 @@ class Probe:
 
     def _about(self, dataset: Dataset) -> dict[str, Any]:
         self.encoder.prepare(dataset.manifest.size)
-        return {
-            "encoder": self.encoder.name,
-            "readout": self.readout.name,
-            "layer": self.layer,
-            "supervision": self.readout.supervision,
-            "training_data": "the fold's train split",
-            **({"control": True} if getattr(self.readout, "is_control", False) else {}),
-            **self.encoder.about,
-            "compbench": __version__,
-        }
+        control = {"control": True} if getattr(self.readout, "is_control", False) else {}
+        about = {"encoder": self.encoder.name, "readout": self.readout.name, "layer": self.layer}
+        return about | training_about(self.readout.supervision, **(control | self.encoder.about))
 
 
 @isolated_torch_state()
@@ -113,7 +107,7 @@ def run_readout(
     method: str | None = None,
     batch_size: int | None = None,
 ) -> Submission:
-    """Encode one dataset and train one readout on it, whatever state torch is in. That state is left as it was."""
+    """Encode one dataset and train one readout on it, leaving torch's global state as it was."""
     readout, folds = load_readout(readout), tuple(check_fits(dataset, seeds, folds))
     encoder = as_encoder(encoder)
     encoder.prepare(dataset.manifest.size)

@@ -1,4 +1,4 @@
-"""Batches of whole scenes, shared by many fits."""
+"""Batches of whole scenes, which all the fits that are trained together share."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -9,17 +9,22 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
-from compbench.baselines.readouts.task import Examples, Labelled, Task
+from compbench.baselines.readouts.task import Examples, LabelledExamples, Task
 
 PAIRS_PER_BATCH = 72
 UNLABELLED = -1
-TINY = 1e-12
+EPS = 1e-12
 
 
 class Batch:
-    """What no fit's parameters affect, worked out once. Each value depends on its own pair alone.
+    """The features of some scenes' pairs that no trained weight affects, each computed once on first use.
 
-    In shapes, b is the scene, p the pair within it, n the patch and d the channel.
+    The features of a pair depend on that pair alone, so a held-out pair cannot leak into a fit that shares its batch.
+
+    Args:
+        scenes: The number of each scene within its split.
+        source: The source images' tokens, of shape (scenes, patches, channels).
+        edited: The edited images' tokens, of shape (scenes, pairs, patches, channels).
     """
 
     def __init__(self, scenes: list[int], source: Tensor, edited: Tensor) -> None:
@@ -30,31 +35,32 @@ class Batch:
 
     @cached_property
     def source(self) -> Tensor:
-        """The source's tokens, each normalised: (b, n, d)."""
+        """LayerNorm of the source's tokens, of shape (scenes, patches, channels)."""
         return layer_norm(self._source, self._source.shape[-1:])
 
     @cached_property
     def salience(self) -> Tensor:
-        """Each patch's share of the pair's ‖Δz‖²: (b, n, p)."""
+        """Each patch's share of the pair's ‖Δz‖², of shape (scenes, patches, pairs)."""
         return self._energy / self._total_energy
 
     @cached_property
     def direction(self) -> Tensor:
-        """LayerNorm(Δz): (b, n, p, d)."""
+        """LayerNorm(Δz), of shape (scenes, patches, pairs, channels)."""
         return layer_norm(self._change, self._change.shape[-1:])
 
     @cached_property
     def salient_direction(self) -> Tensor:
+        """The product of `salience` and `direction`, of shape (scenes, patches, pairs, channels)."""
         return layer_norm(self._change, self._change.shape[-1:]).mul_(self.salience[..., None])
 
     @cached_property
     def channel_salience(self) -> Tensor:
-        """Each patch's and channel's share of the pair's ‖Δz‖²: (b, n, p, d)."""
+        """Each patch's and channel's share of the pair's ‖Δz‖², of shape (scenes, patches, pairs, channels)."""
         return self._change.square().div_(self._total_energy[..., None])
 
     @cached_property
     def summary(self) -> Tensor:
-        """What changed and how, as salience-weighted means of the source and of the direction: (b, p, 2d)."""
+        """The salience-weighted means of `source` and `direction`, joined to (scenes, pairs, 2 × channels)."""
         return torch.cat([self.salience.transpose(1, 2) @ self.source, self.salient_direction.sum(dim=1)], dim=-1)
 
     @cached_property
@@ -64,50 +70,64 @@ class Batch:
 
     @cached_property
     def _total_energy(self) -> Tensor:
-        return self._energy.sum(dim=1, keepdim=True).clamp(min=TINY)
+        return self._energy.sum(dim=1, keepdim=True).clamp(min=EPS)
 
 
 def scenes_per_batch(task: Task) -> int:
-    """By the grid, not by the pairs at hand, so that a fit has the same batches alone as with others."""
+    """Return the number of scenes in a batch.
+
+    It depends on the grid and not on the pairs at hand, so a fit gets the same batches alone as with other fits.
+    """
     return max(1, PAIRS_PER_BATCH // (task.shape[0] * task.shape[1]))
 
 
-class Scenes:
-    """The pairs that any of the fits has, as a table with a row for each scene."""
+class SceneTable:
+    """The pairs of one split that any of the fits uses, arranged with one row for each scene.
+
+    Args:
+        examples: Each fit's pairs.
+        task: Any of the fits' tasks, for its grid and its device.
+
+    Attributes:
+        positions: Each pair's position in the split, of shape (scenes, pairs).
+    """
 
     def __init__(self, examples: Sequence[Examples], task: Task) -> None:
         self._features, self._device = examples[0].features, task.device
-        used = np.zeros(len(self._features.source_rows), np.bool_)
+        is_used = np.zeros(len(self._features.source_rows), np.bool_)
         for each in examples:
-            used[each.positions] = True
-        positions = np.flatnonzero(used)
+            is_used[each.positions] = True
+        positions = np.flatnonzero(is_used)
         scenes = self._features.scenes[positions]
         self.positions = positions[np.argsort(scenes, kind="stable")].reshape(len(np.unique(scenes)), -1)
-        self.per_batch = scenes_per_batch(task)
+        self.scenes_per_batch = scenes_per_batch(task)
 
     def __len__(self) -> int:
         return len(self.positions)
 
-    def labels(self, examples: Sequence[Labelled]) -> Tensor:
-        """(fits, scenes, p), with `UNLABELLED` for a pair that is not the fit's to see."""
+    def labels(self, examples: Sequence[LabelledExamples]) -> Tensor:
+        """Return flat labels of shape (fits, scenes, pairs), with `UNLABELLED` for a pair that a fit may not see."""
         labels = np.full((len(examples), len(self._features.source_rows)), UNLABELLED, np.int16)
         for row, each in zip(labels, examples, strict=True):
             row[each.positions] = each.labels
         return torch.from_numpy(labels[:, self.positions]).to(self._device)
 
-    def tokens(self, scenes: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
-        """Read the tokens of the source images, (b, n, d), and of their edits, (b, p, n, d)."""
-        features, positions = self._features, self.positions[scenes]
+    def tokens(self, rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        """Read the sources, (scenes, patches, channels), and their edits, (scenes, pairs, patches, channels)."""
+        features, positions = self._features, self.positions[rows]
         return features.read(features.source_rows[positions[:, 0]]), features.read(features.edited_rows[positions])
 
-    def batch(self, scenes: NDArray[np.intp]) -> Batch:
-        return Batch(self._features.scenes[self.positions[scenes, 0]].tolist(), *self.tokens(scenes))
+    def batch(self, rows: NDArray[np.intp]) -> Batch:
+        """Read some rows of the table as a `Batch`."""
+        return Batch(self._features.scenes[self.positions[rows, 0]].tolist(), *self.tokens(rows))
 
     def in_order(self, limit: int | None = None) -> Iterator[NDArray[np.intp]]:
-        scenes = np.arange(len(self))[:limit]
-        return (scenes[start : start + self.per_batch] for start in range(0, len(scenes), self.per_batch))
+        """Yield the rows of each batch in order, up to `limit` rows in all."""
+        rows = np.arange(len(self))[:limit]
+        return (rows[start : start + self.scenes_per_batch] for start in range(0, len(rows), self.scenes_per_batch))
 
     def shuffled_forever(self) -> Iterator[NDArray[np.intp]]:
+        """Yield the rows of each batch, epoch after epoch, in a random order that is the same for every seed."""
         rng = np.random.default_rng(0)
         while True:
-            yield from np.array_split(rng.permutation(len(self)), max(1, round(len(self) / self.per_batch)))
+            yield from np.array_split(rng.permutation(len(self)), max(1, round(len(self) / self.scenes_per_batch)))

@@ -1,4 +1,4 @@
-"""The interface of a readout: all that it is given, and what it gives back."""
+"""The interface of a readout: what it is given, and what it returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,12 @@ Supervision = Literal["axis labels", "flat labels"]
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Some pairs of one split, as patch tokens."""
+    """Some pairs of one split, without labels. `len` gives their number.
+
+    Attributes:
+        features: The tokens of the whole split.
+        positions: The position of each of these pairs in the split.
+    """
 
     features: Features
     positions: NDArray[np.intp]
@@ -25,58 +30,123 @@ class Examples:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def tokens(self, which: slice | NDArray[np.intp]) -> tuple[Tensor, Tensor]:
-        """The encoder's tokens of the source and the edit, as float32 of shape (pairs, patches, channels)."""
-        positions = self.positions[which]
+    def tokens(self, indices: slice | NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        """Read the encoder's tokens for some of the pairs.
+
+        Args:
+            indices: Which pairs to read. `slice(None)` reads all of them.
+
+        Returns:
+            The source images' and the edited images' tokens, each float32 on the CPU, of shape
+            (pairs, patches, channels).
+        """
+        positions = self.positions[indices]
         source, edited = self.features.source_rows[positions], self.features.edited_rows[positions]
         return self.features.read_unscaled(source), self.features.read_unscaled(edited)
 
-    def images(self, number: int) -> tuple[Image, Image]:
-        """One pair's source and edit, as RGB arrays."""
-        return self.features.images(int(self.positions[number]))
+    def images(self, index: int) -> tuple[Image, Image]:
+        """Read the images of one pair.
+
+        Args:
+            index: Which pair to read.
+
+        Returns:
+            The source and the edited image, each RGB uint8 of shape (size, size, 3).
+        """
+        return self.features.images(int(self.positions[index]))
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled(Examples):
+class LabelledExamples(Examples):
+    """Some pairs of one split, with their labels.
+
+    Attributes:
+        labels: The flat label of each pair. The seen cells are numbered from 0, in a new random order for each task.
+    """
+
     labels: NDArray[np.int16]
-    """Flat: each seen cell has a number, and the numbers are shuffled anew for each task."""
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One fold with one seed. `train` and `validation` have only the pairs that the fold may train on."""
+    """What a readout is given for one fit, which is one fold with one seed.
+
+    `train`, `validation` and `test` each have a length, and two methods. `tokens(indices)` takes a slice or an array,
+    and returns the source and the edited images' tokens, each of shape (pairs, patches, channels). `images(index)`
+    returns one pair's two RGB images. `train` and `validation` also have `labels`, the flat label of each pair.
+
+    Attributes:
+        seed: The fit's random seed.
+        shape: The number of supports and the number of operations.
+        label_count: The number of flat labels. The seen cells are numbered from 0, in a random order.
+        label_axes: The support and the operation of each flat label, of shape (label_count, 2). It is None unless the
+            readout's `supervision` is "axis labels".
+        train: The training pairs that the fold may use.
+        validation: The validation pairs that the fold may use.
+        test: All the test pairs, without labels.
+        device: The encoder's device, on which the built-in readouts train.
+    """
 
     seed: int
     shape: tuple[int, int]
-    """How many supports and how many operations there are."""
     label_count: int
     label_axes: NDArray[np.intp] | None
-    """The support and the operation of each flat label. Only a readout that declares "axis labels" gets them."""
-    train: Labelled
-    validation: Labelled
+    train: LabelledExamples
+    validation: LabelledExamples
     test: Examples
     device: torch.device
 
 
 class Prediction(NamedTuple):
-    """A slot on each axis for each test pair, in order."""
+    """One fit's predictions for all the test pairs, in the order of `Task.test`.
+
+    A slot is one of the readout's own output classes on one axis. Slots may be numbered in any order, because scoring
+    maps them to the supports and the operations.
+
+    Attributes:
+        support: The predicted support slot of each test pair, as a list, an array or a tensor.
+        operation: The predicted operation slot of each test pair.
+    """
 
     support: Any
     operation: Any
 
 
 class Readout(Protocol):
-    """Predicts the support and the operation of each test pair from frozen tokens.
+    """The protocol of a readout, which predicts each test pair's support and operation from frozen tokens.
 
-    Two attributes are optional. `depth` is the fraction of the encoder's layers after which tokens are read when no
-    layer is chosen; without it, that is the last layer. `is_control = True` marks the entry as a control.
+    Any object with `name`, `supervision` and `predict` is a readout. Two more attributes are optional. `depth` is how
+    far through the encoder tokens are read when no layer is chosen, from 0 to 1; the default is the last layer.
+    `is_control = True` marks the entry as a control.
+
+    Example:
+        >>> class Constant:
+        ...     name, supervision = "constant", "flat labels"
+        ...
+        ...     def predict(self, tasks):
+        ...         return [compbench.Prediction([0] * len(task.test), [0] * len(task.test)) for task in tasks]
+        >>> submission = compbench.run("mujoco", "pixels", Constant(), seeds=1)
+        >>> submission.method, len(submission.fits)
+        ('pixels + constant', 9)
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that the submission records."""
 
     @property
-    def supervision(self) -> Supervision: ...
+    def supervision(self) -> Supervision:
+        """The labels that the readout trains on: "axis labels" to get `Task.label_axes`, or else "flat labels"."""
 
     def predict(self, tasks: Sequence[Task]) -> Sequence[Prediction]:
-        """Train a separate model for each task. They come together only so that they can share the work."""
+        """Train a separate model for each task, and predict its test pairs.
+
+        The tasks come in one call only so that they can share work. A model must not learn from another task's pairs,
+        which include its own held-out cell.
+
+        Args:
+            tasks: One task for each fold and seed.
+
+        Returns:
+            One prediction for each task, in the same order.
+        """

@@ -1,4 +1,4 @@
-"""Training many fits as one model: their weights are stacked, and they share every batch."""
+"""Training many fits as one model, in which their weights are stacked and they share every batch."""
 
 import itertools
 import math
@@ -11,81 +11,107 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from compbench.baselines.readouts.batches import Scenes, scenes_per_batch
+from compbench.baselines.readouts.assignment import Assignment, AssignmentKind, true_cells
+from compbench.baselines.readouts.batches import SceneTable, scenes_per_batch
 from compbench.baselines.readouts.layers import Head, Initialiser
-from compbench.baselines.readouts.links import Link, LinkKind, true_cells
-from compbench.baselines.readouts.losses import cell_posterior, core_loss, enhanced_loss, log_prior
+from compbench.baselines.readouts.losses import base_loss, cell_log_posterior, cell_log_prior, enhanced_loss
 from compbench.baselines.readouts.task import Prediction, Supervision, Task
 from compbench.utils.progress import progress_bar
 
-MAX_STACKED_VALUES = 2**25  # Fits × cells × supports × channels × scenes: bounds the memory of a step.
+MAX_STACKED_VALUES = 2**25  # Bounds the memory of a step, which grows as fits × scenes × cells × supports × channels.
 
 
-Batches = Callable[[NDArray[np.intp]], Any]
-"""Gives a head's input for some rows of a `Scenes` table."""
+BatchReader = Callable[[NDArray[np.intp]], Any]
+"""Returns a head's input for some rows of a `SceneTable`."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """How a head is trained: with AdamW and cosine decay, for the greater of `min_steps` and `min_epochs`."""
+    """The hyperparameters of training, which uses AdamW with cosine decay.
+
+    Attributes:
+        learning_rate: The initial learning rate.
+        weight_decay: The weight decay of the head. Q has none.
+        min_steps: Training lasts at least this many steps.
+        min_epochs: Training lasts at least this many epochs.
+        unseen_weight: The prior of a cell that has no label, relative to a cell that has one.
+    """
 
     learning_rate: float = 2e-3
     weight_decay: float = 2.0
     min_steps: int = 300
     min_epochs: int = 6
     unseen_weight: float = 0.1
-    """How frequent training takes a cell to be that no label claims, relative to the others."""
 
-    def steps(self, scenes: Scenes) -> int:
-        return max(self.min_steps, self.min_epochs * len(scenes) // scenes.per_batch)
+    def steps(self, table: SceneTable) -> int:
+        """Return the number of training steps for these scenes."""
+        return max(self.min_steps, self.min_epochs * len(table) // table.scenes_per_batch)
 
 
 @dataclass(frozen=True)
-class Trained:
-    """A readout that is a `Head`, trained through a link Q."""
+class TrainedReadout:
+    """A readout that trains a `Head` by gradient descent, and predicts the cell with the highest logit.
+
+    Attributes:
+        name: The readout's name.
+        head: Creates the head for a stack of fits.
+        assignment: How flat labels are assigned to cells. See `Assignment`.
+        enhanced: Whether to add the auxiliary losses of `enhanced_loss`.
+        batches: Given the table of a split, returns the function that reads the head's input.
+        settings: The hyperparameters.
+        depth: How far through the encoder tokens are read when no layer is chosen, from 0 to 1.
+        is_control: Whether its entries are marked as controls.
+    """
 
     name: str
     head: Callable[[Initialiser], Head]
-    link: LinkKind = "factorial"
+    assignment: AssignmentKind = "true"
     enhanced: bool = False
-    batches: Callable[[Scenes], Batches] = attrgetter("batch")
+    batches: Callable[[SceneTable], BatchReader] = attrgetter("batch")
     settings: Settings = Settings()
     depth: float = 1.0
     is_control: bool = False
 
     @property
     def supervision(self) -> Supervision:
-        return "flat labels" if self.link.startswith("learned") and not self.enhanced else "axis labels"
+        """The labels that training uses. Only a learned Q without the auxiliary losses needs no axis labels."""
+        return "flat labels" if self.assignment.startswith("learned") and not self.enhanced else "axis labels"
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
-        supports, operations = tasks[0].shape
-        per_fit = scenes_per_batch(tasks[0]) * supports**2 * operations * tasks[0].train.features.token_shape[1]
-        size = max(1, MAX_STACKED_VALUES // per_fit)
-        alike = [list(run) for _, run in itertools.groupby(tasks, lambda task: task.label_count)]
-        stacks = [run[start : start + size] for run in alike for start in range(0, len(run), size)]
+        """Train the tasks' fits in stacks that fit in memory, and predict the test pairs."""
+        (n_supports, n_operations), n_channels = tasks[0].shape, tasks[0].train.features.token_shape[1]
+        values_per_fit = scenes_per_batch(tasks[0]) * n_supports**2 * n_operations * n_channels
+        stack_size = max(1, MAX_STACKED_VALUES // values_per_fit)
+        runs = [list(run) for _, run in itertools.groupby(tasks, lambda task: task.label_count)]
+        stacks = [run[start : start + stack_size] for run in runs for start in range(0, len(run), stack_size)]
         return [prediction for stack in stacks for prediction in self._predict(self._train(stack), stack)]
 
     def _train(self, tasks: Sequence[Task]) -> Head:
-        draw, device = Initialiser(tasks), tasks[0].device
-        head, link = self.head(draw).to(device), Link(self.link, tasks, draw).to(device)
-        scenes = Scenes([task.train for task in tasks], tasks[0])
-        labels = scenes.labels([task.train for task in tasks])
-        batches, settings, steps = self.batches(scenes), self.settings, self.settings.steps(scenes)
-        # Adam treats each weight by itself, so summing the fits' losses leaves them independent.
-        groups: list[dict[str, Any]] = [{"params": head.parameters()}, {"params": link.parameters(), "weight_decay": 0}]
+        """Train one stack of fits, which must have the same number of labels."""
+        init, device = Initialiser(tasks), tasks[0].device
+        head, assignment = self.head(init).to(device), Assignment(self.assignment, init).to(device)
+        table = SceneTable([task.train for task in tasks], tasks[0])
+        labels = table.labels([task.train for task in tasks])
+        batches, settings, steps = self.batches(table), self.settings, self.settings.steps(table)
+        # Adam updates each weight separately, so summing the fits' losses leaves them independent.
+        groups: list[dict[str, Any]] = [
+            {"params": head.parameters()},
+            {"params": assignment.parameters(), "weight_decay": 0},
+        ]
         optimiser = torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (1 + math.cos(math.pi * step / steps)) / 2)
         if self.enhanced:
-            operations = torch.tensor(np.array([true_cells(task) % draw.operations for task in tasks]), device=device)
+            label_cells = torch.tensor(np.array([true_cells(task) for task in tasks]), device=device)
+            label_operations = label_cells % init.n_operations
         with progress_bar(f"training {self.name}, {len(tasks)} fits", steps, "steps") as bar:
-            for step, which in enumerate(itertools.islice(scenes.shuffled_forever(), steps)):
-                logits, routing = head(batches(which), step / steps)
-                log_link, seen = link(), labels[:, which].long()
-                prior = log_prior(log_link, settings.unseen_weight)
-                log_cells = cell_posterior(logits, prior)
-                loss = core_loss(log_cells, log_link, prior, seen, routing)
+            for step, rows in enumerate(itertools.islice(table.shuffled_forever(), steps)):
+                logits, routing = head(batches(rows), step / steps)
+                log_q, batch_labels = assignment(), labels[:, rows].long()
+                log_prior = cell_log_prior(log_q, settings.unseen_weight)
+                log_cells = cell_log_posterior(logits, log_prior)
+                loss = base_loss(log_cells, log_q, log_prior, batch_labels, routing)
                 if self.enhanced:
-                    loss = loss + enhanced_loss(log_cells, log_link, seen, operations)
+                    loss = loss + enhanced_loss(log_cells, log_q, batch_labels, label_operations)
                 optimiser.zero_grad()
                 torch.autograd.backward(loss.sum())
                 optimiser.step()
@@ -95,13 +121,13 @@ class Trained:
 
     @torch.no_grad()
     def _predict(self, head: Head, tasks: Sequence[Task]) -> list[Prediction]:
-        """The joint argmax."""
-        scenes = Scenes([task.test for task in tasks], tasks[0])
-        batches = self.batches(scenes)
-        cells = np.empty((len(tasks), scenes.positions.max() + 1), np.uint8)
-        for which in scenes.in_order():
-            logits, _ = head(batches(which), 1.0)
-            cells[:, scenes.positions[which]] = logits.flatten(-2).argmax(dim=-1).cpu().numpy()
+        """Predict the cell with the highest logit for each test pair."""
+        table = SceneTable([task.test for task in tasks], tasks[0])
+        batches = self.batches(table)
+        cells = np.empty((len(tasks), table.positions.max() + 1), np.uint8)
+        for rows in table.in_order():
+            logits, _ = head(batches(rows), 1.0)
+            cells[:, table.positions[rows]] = logits.flatten(-2).argmax(dim=-1).cpu().numpy()
         return [
             Prediction(*np.divmod(row[task.test.positions], task.shape[1]))
             for row, task in zip(cells, tasks, strict=True)

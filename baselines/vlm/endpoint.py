@@ -27,6 +27,7 @@ FIRST_WAIT_SECONDS, MAX_WAIT_SECONDS = 0.5, 600
 TIMEOUT_SECONDS = 10, 600  # To connect, and to reply.
 RETRIED_STATUSES = frozenset({408, 409, 429, *range(500, 600)}) - {501}
 MAX_MESSAGE_LENGTH = 300
+MIN_SECRET_LENGTH = 8
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class _TemporaryError(Exception):
 
 
 class Endpoint:
-    """Sends chats to a server, and retries those that fail for a passing reason.
+    """A model on a server. Requests that fail for a temporary reason are retried.
 
     Args:
         url: The API's base address, such as `http://localhost:8000/v1`.
@@ -77,7 +78,8 @@ class Endpoint:
         self._settings = {"model": name, "temperature": 0} | ({"max_tokens": max_tokens} if max_tokens else {})
         self._resume_at, self._lock, self._stopped = 0.0, threading.Lock(), threading.Event()
 
-    def reply(self, chat: Sequence[Message], labels: Sequence[str]) -> str:
+    def reply(self, chat: Sequence[Message], letters: Sequence[str]) -> str:
+        """Return the server's reply to a chat, retrying with exponential back-off."""
         messages = [_encode(message) for message in chat]
         for attempt in range(1, ATTEMPTS + 1):
             self._wait_for_turn()
@@ -94,6 +96,7 @@ class Endpoint:
         raise CompbenchError(f"{failure} It was tried {ATTEMPTS} times.")
 
     def stop(self) -> None:
+        """Make the threads that are waiting to send a request give up."""
         self._stopped.set()
 
     def _pause(self, seconds: float, failure: str) -> None:
@@ -154,6 +157,7 @@ class Endpoint:
         return self._without_key(text)
 
     def _failure(self, response: requests.Response) -> Exception:
+        """Return the error to raise for a failed response, which is a `_TemporaryError` if a retry may help."""
         status, error = response.status_code, _error_of(response)
         message = f"{self._host} answered {status}: {self._message(response)}"
         if status in RETRIED_STATUSES and "insufficient_quota" not in (error.get("type"), error.get("code")):
@@ -172,7 +176,7 @@ class Endpoint:
 
     def _without_key(self, text: str) -> str:
         # Local servers are often given a placeholder such as "A" or "EMPTY", which a reply may well contain.
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        return text.replace(self._key, "[key]") if len(self._key) >= MIN_SECRET_LENGTH else text
 
 
 def _parse_address(url: str) -> SplitResult:
@@ -191,7 +195,10 @@ def _parse_address(url: str) -> SplitResult:
 
 
 def _api_key(address: SplitResult) -> str:
-    """Many people always have OpenAI's key in their environment, so it is not sent to just any server."""
+    """Return the API key for a server from the environment, or "" if there is none.
+
+    Many people always have OpenAI's key in their environment, so that one is sent only to trusted hosts.
+    """
     may_have_openai_key = address.hostname in OPENAI_KEY_HOSTS
     may_have_openai_key |= address.netloc == urlsplit(os.environ.get("OPENAI_BASE_URL", "")).netloc
     for variable in (KEY_VARIABLE, OPENAI_KEY_VARIABLE) if may_have_openai_key else (KEY_VARIABLE,):
@@ -221,7 +228,10 @@ def _error_of(response: requests.Response) -> dict[str, Any]:
 
 
 def _accepted_settings(settings: dict[str, Any], error: dict[str, Any]) -> dict[str, Any] | None:
-    """OpenAI's reasoning models refuse a temperature, and have another name for the limit of tokens."""
+    """Return the settings without the one that the server refused, or None if that was not the problem.
+
+    OpenAI's reasoning models refuse `temperature`, and take `max_completion_tokens` in place of `max_tokens`.
+    """
     refused = error.get("param")
     if refused not in ("temperature", "max_tokens") or refused not in settings:
         return None

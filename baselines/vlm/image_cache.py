@@ -9,7 +9,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from compbench.utils.files import content_checksum
 
-# Their vision towers are most of their cost, and take each image by itself. Other families pack images together.
+# In these families the vision tower is most of the cost, and encodes each image separately. Others pack them together.
 FAMILIES = ("idefics3", "smolvlm")
 MAX_IMAGES = 128
 

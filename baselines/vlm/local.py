@@ -17,7 +17,7 @@ from compbench.baselines.vlm.question import REPLY_OPENING, Message
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import digest
 
-MIN_LABEL_PROBABILITY = 0.01
+MIN_LETTER_PROBABILITY = 0.01
 
 Tokens = tuple[int, ...]
 
@@ -70,51 +70,52 @@ class LocalModel:
         start = 0 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         return str(self._processor.decode(tokens[start:], skip_special_tokens=True)).strip()
 
-    def reply(self, chat: Sequence[Message], labels: Sequence[str]) -> str:
-        """Return the label of the likeliest option."""
-        likelihoods = self.log_likelihoods(chat, labels)
+    def reply(self, chat: Sequence[Message], letters: Sequence[str]) -> str:
+        """Return the letter of the most likely option."""
+        likelihoods = self.log_likelihoods(chat, letters)
         if any(map(math.isnan, likelihoods)):
             raise CompbenchError(f"{self._name} gives NaN for the options' likelihoods. Try --precision float32.")
-        if sum(map(math.exp, likelihoods)) < MIN_LABEL_PROBABILITY and not self._has_warned:
+        if sum(map(math.exp, likelihoods)) < MIN_LETTER_PROBABILITY and not self._has_warned:
             self._has_warned = True
             logger.warning(
-                "%s finds every option's letter unlikely as its reply. If it reasons before it answers, this "
-                "understates it: serve it, and pass --endpoint.",
+                "%s is unlikely to reply with any option's letter. If it normally reasons before it answers, its "
+                "score will be too low. In that case, run it on a server and pass --endpoint.",
                 self._name,
             )
-        return labels[likelihoods.index(max(likelihoods))]
+        return letters[likelihoods.index(max(likelihoods))]
 
-    def log_likelihoods(self, chat: Sequence[Message], labels: Sequence[str]) -> list[float]:
-        """Return the log-probability of each label after `REPLY_OPENING`, with or without a space before it.
+    def log_likelihoods(self, chat: Sequence[Message], letters: Sequence[str]) -> list[float]:
+        """Return the log-probability of each option's letter after `REPLY_OPENING`, with or without a leading space.
 
-        Labels of one token, as single letters are, share one forward pass.
+        Letters of one token share one forward pass.
         """
         # Only a decoder's prompt can hold the start of its reply.
         opening = [] if self._model.config.is_encoder_decoder else [Message("assistant", REPLY_OPENING)]
-        inputs, spellings = self._inputs([*chat, *opening]), [self._spellings(label) for label in labels]
+        inputs, spellings = self._inputs([*chat, *opening]), [self._spellings(letter) for letter in letters]
         next_token: dict[Tokens, torch.Tensor] = {}
         for prefix in sorted({tokens[:-1] for each in spellings for tokens in each}, key=len, reverse=True):
             if prefix not in next_token:
                 next_token |= self._distributions(inputs, prefix)
 
-        def of(tokens: Tokens) -> float:
+        def log_probability(tokens: Tokens) -> float:
             return sum(float(next_token[tokens[:step]][token]) for step, token in enumerate(tokens))
 
-        return [float(torch.tensor([of(tokens) for tokens in each]).logsumexp(0)) for each in spellings]
+        return [float(torch.tensor([log_probability(tokens) for tokens in each]).logsumexp(0)) for each in spellings]
 
     def stop(self) -> None:
-        pass
+        """Do nothing, as the model runs only on the calling thread."""
 
-    def _spellings(self, label: str) -> set[Tokens]:
+    def _spellings(self, letter: str) -> set[Tokens]:
+        """Return the shortest tokenisations of a letter, with and without a leading space."""
         tokenizer = self._processor.tokenizer
-        both = {tuple(tokenizer.encode(text, add_special_tokens=False)) for text in (label, f" {label}")}
+        both = {tuple(tokenizer.encode(text, add_special_tokens=False)) for text in (letter, f" {letter}")}
         # A space that is a token by itself is not how a model would write it.
         return {tokens for tokens in both if len(tokens) == min(map(len, both))}
 
     def _distributions(self, inputs: Any, prefix: Tokens) -> dict[Tokens, torch.Tensor]:
-        """Force the model to go on with `prefix`, and give the next token's log-probabilities at each step.
+        """Force the model to continue with `prefix`, and return the next token's log-probabilities at each step.
 
-        Going through `generate` leaves masks, positions and caches to each architecture's own code.
+        Using `generate` leaves masks, positions and caches to each architecture's own code.
         """
         forced = iter(prefix)
         steps = self._run(
@@ -141,7 +142,7 @@ class LocalModel:
         limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None) or math.inf
         if (length := inputs["input_ids"].shape[1]) >= limit:
             raise CompbenchError(
-                f"the prompt has {length:,} tokens, and {self._name} takes {limit:,}. Use fewer shots."
+                f"the prompt has {length:,} tokens, but {self._name} takes at most {limit:,}. Use fewer shots."
             )
         try:
             with isolated_torch_state(), torch.no_grad(), quietly():

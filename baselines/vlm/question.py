@@ -12,7 +12,7 @@ from compbench.benchmark.datasets.images import Image
 from compbench.benchmark.datasets.manifest import Manifest
 from compbench.utils.files import digest
 
-VERSION = 1  # Raise it when the wording, the shuffling, the examples or the reading of replies change.
+QUESTION_VERSION = 1  # Raise it when the wording, the shuffling, the examples or the reading of replies change.
 REPLY_OPENING = "Answer:"
 PHRASES = {
     "blur": "was blurred",
@@ -33,18 +33,24 @@ _DISTRACTOR = "Something that is not among the options was edited too. Ignore it
 _SHIFT = "The second image also has another viewpoint and other lighting. Ignore that."
 _CLOSING = f'Reply with "{REPLY_OPENING}" and the letter of the correct option.'
 
-_LABEL = r"([A-Z]{1,2})"
-_LONE_LABEL = re.compile(rf"\W*(?:option\W+)?{_LABEL}\W*", re.IGNORECASE)
-_LEADING_LABEL = re.compile(rf"^\W*(?:Option )?{_LABEL}[.):]\W", re.MULTILINE)
+_LETTER = r"([A-Z]{1,2})"
+_LONE_LETTER = re.compile(rf"\W*(?:option\W+)?{_LETTER}\W*", re.IGNORECASE)
+_LEADING_LETTER = re.compile(rf"^\W*(?:Option )?{_LETTER}[.):]\W", re.MULTILINE)
 # "A" and "I" are words too, and "B or C" chooses nothing.
-_STATED_LABEL = re.compile(
+_STATED_LETTER = re.compile(
     rf"(?i:\b(?:answer|(?:correct|right|best) (?:option|choice))(?: is)?\W+(?:option\W+)?|\\boxed\{{(?:\\text\{{)?)"
-    rf"(?![AI](?: [a-z]|['\u2019])){_LABEL}\b(?!\W+(?:(?:or|and)\W+)?[B-HJ-Z]\b)"
+    rf"(?![AI](?: [a-z]|['\u2019])){_LETTER}\b(?!\W+(?:(?:or|and)\W+)?[B-HJ-Z]\b)"
 )
 
 
 class Message(NamedTuple):
-    """One turn of a chat. The images, which are RGB arrays, come before the text."""
+    """One turn of a chat with a vision-language model.
+
+    Attributes:
+        role: "user" for a question, or "assistant" for the reply to a few-shot example.
+        text: The text of the turn.
+        images: The images that come before the text, as RGB uint8 arrays of shape (size, size, 3).
+    """
 
     role: Literal["user", "assistant"]
     text: str
@@ -66,13 +72,14 @@ class Question:
 
     @cached_property
     def labels(self) -> list[str]:
-        """The label of each option: one letter, or two if there are more than 26 options."""
+        """The letter of each option: one letter, or two if there are more than 26 options."""
         length = 1 if len(self.cells) <= len(string.ascii_uppercase) else 2
         labels = map("".join, itertools.product(string.ascii_uppercase, repeat=length))
         return list(itertools.islice(labels, len(self.cells)))
 
     @cached_property
     def options(self) -> list[str]:
+        """The text of each option, such as "The chair was moved"."""
         grid, plugins = self.manifest.grid, self.manifest.recipe.get("plugins", {})
         phrases = [
             PHRASES[name] if name in PHRASES and name not in plugins else f'had the edit "{name}"'
@@ -83,8 +90,9 @@ class Question:
 
     @property
     def text(self) -> str:
+        """The whole question, with its lettered options."""
         notes = [_DISTRACTOR] * self.manifest.has_distractors + [_SHIFT] * self.manifest.has_shifts
-        options = (f"{label}. {option}." for label, option in zip(self.labels, self.options, strict=True))
+        options = (f"{letter}. {option}." for letter, option in zip(self.labels, self.options, strict=True))
         return "\n".join([" ".join([_OPENING, *notes, "What changed?"]), *options, _CLOSING])
 
     def reply_for(self, cell: int) -> str:
@@ -97,9 +105,9 @@ class Question:
         lines = reply.splitlines() or [""]
         quoted = [option.casefold() in reply.casefold() for option in self.options]
         readings = (
-            _STATED_LABEL.findall(reply)[-1:],
-            [lone[1].upper() for line in (lines[0], lines[-1]) if (lone := _LONE_LABEL.fullmatch(line))],
-            _LEADING_LABEL.findall(reply),
+            _STATED_LETTER.findall(reply)[-1:],
+            [lone[1].upper() for line in (lines[0], lines[-1]) if (lone := _LONE_LETTER.fullmatch(line))],
+            _LEADING_LETTER.findall(reply),
             list(itertools.compress(self.labels, quoted)),
         )
         chosen = next(filter(None, (set(found) & set(self.labels) for found in readings)), set())

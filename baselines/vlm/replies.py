@@ -13,29 +13,29 @@ ChatFunction = Callable[[Sequence[Message]], str | None]
 
 
 class Model(Protocol):
-    """Something that replies to a chat that ends in a multiple-choice question."""
+    """The protocol of a model that replies to a chat that ends in a multiple-choice question."""
 
     @property
     def identity(self) -> str | None:
-        """A digest of all that its replies depend on, or None if that is unknown, so that they must not be cached."""
+        """A digest of everything that its replies depend on. If that is unknown it is None, and nothing is cached."""
 
     @property
     def about(self) -> dict[str, Any]:
-        """What the submission says about it."""
+        """The keys that it adds to a submission's `about`."""
 
     @property
     def concurrency(self) -> int:
         """How many chats it can take at once."""
 
-    def reply(self, chat: Sequence[Message], labels: Sequence[str]) -> str:
-        """Return the reply as text, or raise an error if there is none. `labels` are those of the options."""
+    def reply(self, chat: Sequence[Message], letters: Sequence[str]) -> str:
+        """Return the reply as text, or raise an error if there is none. `letters` are the options' letters."""
 
     def stop(self) -> None:
         """Make calls of `reply` on other threads end soon."""
 
 
 class OwnModel:
-    """A user's function of the chat."""
+    """A model that is a user's function from a chat to its reply."""
 
     identity = None
     concurrency = 1
@@ -44,14 +44,15 @@ class OwnModel:
         self._function = function
         self.about: dict[str, Any] = {"choice": "read from the reply"}
 
-    def reply(self, chat: Sequence[Message], labels: Sequence[str]) -> str:
+    def reply(self, chat: Sequence[Message], letters: Sequence[str]) -> str:
+        """Call the function. A result of None counts as an empty reply."""
         reply: object = self._function(chat)
         if not isinstance(reply, str | None):
-            raise CompbenchError(f"the model's function must return text, such as {labels[0]!r}, not {quoted(reply)}.")
+            raise CompbenchError(f"the model's function must return text, such as {letters[0]!r}, not {quoted(reply)}.")
         return reply or ""
 
     def stop(self) -> None:
-        pass
+        """Do nothing, as the function runs only on the calling thread."""
 
 
 class CachedReply:
@@ -63,11 +64,13 @@ class CachedReply:
         self._path = cache_folder() / "replies" / key[:2] / key[2:34]
 
     def read(self) -> str | None:
+        """Return the cached reply, or None if there is none."""
         try:
             return msgspec.json.decode(self._path.read_bytes(), type=str)
         except (FileNotFoundError, msgspec.DecodeError):  # A file that a crash left empty is not an empty reply.
             return None
 
     def write(self, reply: str) -> str:
+        """Cache a reply, and return it."""
         write_whole(self._path, msgspec.json.encode(reply))
         return reply

@@ -11,19 +11,19 @@ from compbench.utils.files import digest
 
 def balanced_order(pairs: Pairs, seed: int) -> NDArray[np.intp]:
     """Order the pairs so that the first n, for any n, are spread evenly over the cells and over the scenes."""
-    supports, operations = pairs.grid.shape
+    n_supports, n_operations = pairs.grid.shape
     cells, scenes = pairs.cells.tolist(), pairs.scenes.tolist()
     ranks = np.argsort([digest(seed, scene) for scene in sorted(set(scenes))]).tolist()
     scene_rank = dict(zip(sorted(set(scenes)), ranks, strict=True))
     rows, columns = (
         np.argsort([digest(seed, axis, value) for value in range(count)]).tolist()
-        for axis, count in (("support", supports), ("operation", operations))
+        for axis, count in (("support", n_supports), ("operation", n_operations))
     )
     # Going along the grid's diagonals balances each axis too, even before every cell has had a turn.
     diagonals = [
-        rows[row] * operations + columns[(row + shift) % operations]
-        for shift in range(operations)
-        for row in range(supports)
+        rows[row] * n_operations + columns[(row + shift) % n_operations]
+        for shift in range(n_operations)
+        for row in range(n_supports)
     ]
     turn_of = {cell: turn for turn, cell in enumerate(diagonals)}
     by_cell: dict[int, list[int]] = {}
@@ -39,16 +39,16 @@ def balanced_order(pairs: Pairs, seed: int) -> NDArray[np.intp]:
 
 
 def choose_examples(dataset: Dataset, shots: int, seed: int) -> dict[str, Pairs]:
-    """Give each fold the first `shots` training pairs, in one balanced order, that it may see.
+    """Return each fold's examples: the first `shots` training pairs that it may see, in one balanced order.
 
-    Folds that skip none of these pairs get the same examples, and so can share their replies.
+    Folds that skip none of these pairs get the same examples, so they can share cached replies.
     """
     train = dataset.pairs("train")
     train = train.select(balanced_order(train, seed))
     examples = {}
-    for fold, held_out in dataset.fold_cells.items():
-        allowed = train.select(dataset.trains_on(fold, train) & ~np.isin(train.cells, held_out))
+    for held_out, held_out_cells in dataset.fold_cells.items():
+        allowed = train.select(dataset.trains_on(held_out, train) & ~np.isin(train.cells, held_out_cells))
         if len(allowed) < shots:
-            raise CompbenchError(f"--shots is {shots}, and the fold {fold} has only {len(allowed)} training pairs.")
-        examples[fold] = allowed[:shots]
+            raise CompbenchError(f"--shots is {shots}, but the fold {held_out} has only {len(allowed)} training pairs.")
+        examples[held_out] = allowed[:shots]
     return examples

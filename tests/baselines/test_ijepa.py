@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import compbench
 from compbench.baselines.companions.ijepa import training
-from compbench.baselines.companions.ijepa.collapse import spread_of
+from compbench.baselines.companions.ijepa.collapse import measure_collapse
 from compbench.baselines.companions.ijepa.model import Jepa
-from compbench.baselines.companions.ijepa.views import draw_masks
+from compbench.baselines.companions.ijepa.sampling import draw_masks
 from helpers import cli
 
 SMALL = {"width": 32, "depth": 1}
@@ -44,11 +44,11 @@ def test_a_prediction_depends_on_the_contexts_pixels_alone():
 
 def test_the_measures_of_collapse_tell_each_kind():
     healthy = torch.randn(20, 9, 16, generator=torch.Generator().manual_seed(0))
-    assert spread_of(healthy).effective_rank > 15
-    assert spread_of(healthy).image_share > 0.9
-    assert spread_of(healthy[..., :1].expand(-1, -1, 16)).effective_rank == pytest.approx(1)
-    assert spread_of(healthy[:1].expand(20, -1, -1)).image_share == pytest.approx(0)
-    assert spread_of(healthy[:1, :1].expand(20, 9, -1)).mean_cosine == pytest.approx(1)
+    assert measure_collapse(healthy).effective_rank > 15
+    assert measure_collapse(healthy).image_share > 0.9
+    assert measure_collapse(healthy[..., :1].expand(-1, -1, 16)).effective_rank == pytest.approx(1)
+    assert measure_collapse(healthy[:1].expand(20, -1, -1)).image_share == pytest.approx(0)
+    assert measure_collapse(healthy[:1, :1].expand(20, 9, -1)).mean_cosine == pytest.approx(1)
 
 
 def test_it_learns_without_collapsing_and_its_folder_is_an_encoder(dataset, tmp_path):

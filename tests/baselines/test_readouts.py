@@ -120,12 +120,12 @@ def test_the_identity_control_is_right_only_when_the_last_cell_is_held_out(datas
 @pytest.mark.parametrize("name", READOUTS)
 def test_the_held_out_cell_has_no_way_into_a_fit(name, dataset):
     """Trained beside other folds that do read that cell, whose tokens are then replaced by large noise."""
-    readout, held_out = READOUTS[name], 4
+    readout, held_out_cell = READOUTS[name], 4
     tasks = poisoned = tasks_for(dataset, readout.supervision)[3:6]
     for split in ("train", "validation"):
 
         def poison(tokens, features, split=split):
-            rows = features.edited_rows[dataset.pairs(split).cells == held_out]
+            rows = features.edited_rows[dataset.pairs(split).cells == held_out_cell]
             tokens[rows] = np.random.default_rng(0).normal(50, 100, tokens[rows].shape)
 
         poisoned = with_tokens(poisoned, split, poison)
@@ -151,9 +151,9 @@ def test_flat_labels_come_without_axes_and_in_a_shuffled_order(dataset):
     for number, task in enumerate(tasks):
         assert task.label_axes is None
         assert not hasattr(task.test, "labels")
-        links = sorted(set(zip(task.train.labels, cells[task.train.positions], strict=True)))
-        assert [label for label, _ in links] == list(range(8))
-        order = tuple(cell for _, cell in links)
+        label_cells = sorted(set(zip(task.train.labels, cells[task.train.positions], strict=True)))
+        assert [label for label, _ in label_cells] == list(range(8))
+        order = tuple(cell for _, cell in label_cells)
         assert set(order) == set(range(9)) - {number // 2}
         assert list(order) != sorted(order)
         assert number // 2 not in dataset.pairs("validation").cells[task.validation.positions]

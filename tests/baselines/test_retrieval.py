@@ -26,8 +26,8 @@ def placed_colours(images):
 @pytest.fixture
 def oracle(built, monkeypatch):
     """In place of the captioner, one that knows each picture's cell and keeps what it is asked."""
-    dataset, asked = built("shapes3d"), []
-    known = {
+    dataset, prompts = built("shapes3d"), []
+    pair_of_picture = {
         side_by_side(pair.source, pair.edited).tobytes(): (split, dataset.grid.cells[cell], pair.id)
         for split in ("train", "test")
         for pair, cell in zip(dataset.pairs(split), dataset.pairs(split).cells, strict=True)
@@ -37,12 +37,12 @@ def oracle(built, monkeypatch):
         def __init__(self, *_):
             pass
 
-        def answer(self, pictures, prompt):
-            asked.append(([known[picture.tobytes()] for picture in pictures], prompt))
-            return asked[-1][0][-1][1].replace("-", " ") if pictures else prompt.split(": ")[1].splitlines()[0]
+        def reply(self, pictures, prompt):
+            prompts.append(([pair_of_picture[picture.tobytes()] for picture in pictures], prompt))
+            return prompts[-1][0][-1][1].replace("-", " ") if pictures else prompt.split(": ")[1].splitlines()[0]
 
     monkeypatch.setattr(models, "Captioner", Oracle)
-    return asked
+    return prompts
 
 
 def retrieved(dataset, encoder=blind, **options):
@@ -72,14 +72,14 @@ def test_references_are_other_gallery_pairs_of_different_seen_cells(level, count
     assert (np.mean(own_cell_is_shown) > 0.65) == (level == "similar-references")
 
 
-def test_a_real_captioner_sees_the_picture_and_its_answers_are_kept(monkeypatch):
-    monkeypatch.setattr(models, "MAX_ANSWER_TOKENS", 6)
+def test_a_real_captioner_sees_the_picture_and_its_replies_are_kept(monkeypatch):
+    monkeypatch.setattr(models, "MAX_REPLY_TOKENS", 6)
     captioner, question = models.Captioner(CAPTIONER, torch.device("cpu")), "What colour is this? Answer in one word."
     red, blue = (np.full((64, 64, 3), colour, np.uint8) for colour in ((255, 0, 0), (0, 0, 255)))
-    answers = [captioner.answer([picture], question) for picture in (red, blue)]
-    assert [answer.lower().strip(" .") for answer in answers] == ["red", "blue"]
+    replies = [captioner.reply([picture], question) for picture in (red, blue)]
+    assert [reply.lower().strip(" .") for reply in replies] == ["red", "blue"]
     monkeypatch.setattr(captioner, "_generate", None)
-    assert captioner.answer([blue], question) == answers[1]
+    assert captioner.reply([blue], question) == replies[1]
 
 
 @pytest.mark.parametrize(

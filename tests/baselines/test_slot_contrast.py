@@ -13,9 +13,9 @@ from sklearn.metrics import adjusted_rand_score, jaccard_score
 
 import compbench
 from compbench.baselines.companions.slot_contrast import training
-from compbench.baselines.companions.slot_contrast.agreement import foreground_ari, mean_best_overlap
-from compbench.baselines.companions.slot_contrast.model import SLOTS, SlotModel, slot_contrast
-from compbench.cli import reports
+from compbench.baselines.companions.slot_contrast.metrics import foreground_ari, mean_best_overlap
+from compbench.baselines.companions.slot_contrast.model import N_OBJECT_SLOTS, SlotModel, slot_contrast
+from compbench.utils.files import pretty_json
 
 clips = arrays(np.uint8, (2, 4, 4), elements=st.integers(0, 3), fill=st.nothing())
 
@@ -58,7 +58,7 @@ def test_clips_may_have_any_length_and_no_frame_sees_a_later_one():
     torch.manual_seed(0)
     model, clip = SlotModel(patches=9, channels=8).eval(), torch.randn(2, 5, 9, 8)
     masks = model.masks(clip)
-    assert masks.shape == (2, 5, SLOTS, 9)
+    assert masks.shape == (2, 5, N_OBJECT_SLOTS, 9)
     for length in (1, 2):
         assert torch.allclose(model.masks(clip[:, :length]), masks[:, :length], atol=1e-5)
         assert all(loss.isfinite() for loss in model.losses(clip[:, :length], torch.arange(9)))
@@ -70,8 +70,8 @@ def test_training_finds_the_regions(built, monkeypatch):
     for steps in (0, 150):
         monkeypatch.setattr(training, "STEPS", steps)
         evaluation = compbench.evaluate_slots(built("mujoco", scenes=40), coarse_colours, seeds=1)
-        figures[steps] = json.loads(reports.as_json(evaluation))["losses"]
-    assert "12 test clips" in reports.describe_slots(evaluation)
+        figures[steps] = json.loads(pretty_json(evaluation))["losses"]
+    assert evaluation.clips == 12
     assert figures[150]["with contrast"] != figures[150]["without contrast"]
     for measure in ("fg_ari", "mbo"):
         untrained, trained = (figures[steps]["with contrast"][measure]["value"] for steps in (0, 150))

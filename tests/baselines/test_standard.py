@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import compbench
-from compbench.baselines.readouts.matching import changed_tokens
+from compbench.baselines.readouts.standard.matching import changed_tokens
 from helpers import train_briefly
 
 
@@ -63,5 +63,5 @@ def test_the_source_only_control_cannot_tell_a_scenes_pairs_apart(rooms, monkeyp
     for name, is_blind in (("source-only", True), ("standard", False)):
         submission = compbench.run(rooms, "pixels", name, seeds=1, folds=["chair-move"])
         (fit,) = submission.fits
-        answers = np.unique([scenes, fit.support.codes, fit.operation.codes], axis=1).shape[1]
-        assert (answers == len(set(scenes))) == is_blind
+        n_distinct = np.unique([scenes, fit.support.codes, fit.operation.codes], axis=1).shape[1]
+        assert (n_distinct == len(set(scenes))) == is_blind

@@ -1,4 +1,4 @@
-"""Running an encoder over a sample of pairs, and putting the findings together."""
+"""`diagnose`: running an encoder on a sample of pairs, and measuring its tokens."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from compbench.baselines.companions.diagnosis.findings import Diagnosis, Discovery, Energy, Example, Findings
-from compbench.baselines.companions.diagnosis.lost import FOUND_AT_IOU, box_iou, discover, mask_iou
-from compbench.baselines.companions.diagnosis.outliers import summarise
+from compbench.baselines.companions.diagnosis.lost import CORLOC_THRESHOLD, box_iou, discover, mask_iou
+from compbench.baselines.companions.diagnosis.outliers import summarise_norms
 from compbench.baselines.companions.diagnosis.probes import run_probes
 from compbench.baselines.encoders import EncoderLike, as_encoder
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.features.patches import grid_side
+from compbench.baselines.encoders.layout import grid_side
 from compbench.baselines.hardware import isolated_torch_state
 from compbench.benchmark.datasets.catalog import as_dataset
 from compbench.benchmark.datasets.dataset import Dataset
@@ -27,56 +27,74 @@ from compbench.utils.progress import progress_bar
 
 MIN_SCENES, MAX_SCENES = 3, 1000
 MAX_GRID_SIDE = 64  # LOST compares every patch with every other.
-EXAMPLES = 6
+N_EXAMPLES = 6
 BATCH_SIZE = 4
-PROBED_PIXELS = 8  # Each patch is reconstructed at this many a side.
+PROBED_PATCH_PX = 8  # The pixel probe reconstructs each patch at this size.
 
 
 class _Encoded(NamedTuple):
-    """Each is (images, patches, …), with a pair's edit after its source."""
+    """The encoder's outputs for images that alternate between a source and its edit.
+
+    Attributes:
+        tokens: The chosen layer's tokens, of shape (images, patches, channels).
+        patch_embeddings: A ViT's patch embeddings, or else each patch's centred pixels.
+        norms: Each layer's token norms, of shape (images, patches). A CNN's layers differ in their number of patches.
+    """
 
     tokens: Tensor
     patch_embeddings: Tensor
     norms: list[Tensor]
-    """The tokens' norms in each layer. A CNN's layers differ in their number of patches."""
 
 
 @isolated_torch_state()
 def diagnose(
     dataset: Dataset | PathLike, encoder: EncoderLike, *, scenes: int = 120, data: PathLike = "data"
 ) -> Diagnosis:
-    """Look for artefact tokens in an encoder, and measure where the change in its tokens lies.
+    """Look for high-norm artefact tokens in an encoder, and measure where an edit changes its tokens.
 
     Args:
         dataset: A dataset, its folder, or its name in `data`.
         encoder: Anything that `load_encoder` takes or returns.
-        scenes: The number of training scenes to read. One pair of each is used, and the cells take turns.
-        data: The folder of datasets.
+        scenes: The most training scenes to read, from 3 to 1,000. One pair of each is used, spread over the cells.
+        data: The folder that holds the datasets.
+
+    Returns:
+        A diagnosis, which `write_diagnosis` turns into a page. Its `findings` have the token norms of the `layers`, the
+        linear `probes`, object discovery with `lost`, and the shares of the change's `energy`.
+
+    Raises:
+        CompbenchError: The number of scenes is out of range, or the grid has more than 64 × 64 patches.
+
+    Example:
+        >>> findings = compbench.diagnose("mujoco", "pixels", scenes=4).findings
+        >>> findings.scenes, list(findings.energy)
+        (4, ['inside', 'outside', 'outliers'])
     """
     dataset, loaded = as_dataset(dataset, data), as_encoder(encoder)
     train = dataset.pairs("train")
     sample = train.select(train.one_of_each_scene()[:scenes])
     if not MIN_SCENES <= len(sample) <= scenes <= MAX_SCENES:
-        raise CompbenchError(f"a diagnosis takes {MIN_SCENES} to {MAX_SCENES:,} training scenes.")
+        raise CompbenchError(f"a diagnosis needs from {MIN_SCENES} to {MAX_SCENES:,} training scenes.")
     pairs = list(sample)
     encoded = _encode([image for pair in pairs for image in (pair.source, pair.edited)], loaded)
     side = grid_side(encoded.tokens.shape[1], loaded.name)
-    layers = [summarise(layer.numpy()) for layer in encoded.norms]
+    layers = [summarise_norms(layer.numpy()) for layer in encoded.norms]
     norms = encoded.norms[-1].numpy().reshape(len(pairs), 2, side, side)
-    outliers, source, edited = norms > layers[-1].cutoff, encoded.tokens[::2], encoded.tokens[1::2]
+    outliers = norms > layers[-1].cutoff
+    source, edited = encoded.tokens[::2], encoded.tokens[1::2]  # (pairs, patches, channels)
 
-    # The probes read the edits, which unlike the sources have a class: their cell.
+    # The probes read the edited images, because only those have a class to predict: their cell.
     is_outlier, pixels = torch.from_numpy(outliers[:, 1]).flatten(1), _patch_pixels([p.edited for p in pairs], side)
     kinds = {"normal": ~is_outlier, "outlier": is_outlier}
     probes = run_probes(edited, encoded.patch_embeddings[1::2], pixels, torch.from_numpy(sample.cells), kinds, side)
 
     size, groups = dataset.manifest.size, [sample.metadata(n)["group"] for n in range(len(sample))]
-    found = [_resized(discover(tokens.numpy(), side), size, cv2.INTER_NEAREST_EXACT) for tokens in source]
+    discovered = [_resized(discover(tokens.numpy(), side), size, cv2.INTER_NEAREST_EXACT) for tokens in source]
     lost = {
-        name: _discovery(found, [region_mask(pair.regions, support) for pair in pairs], groups)
+        name: _discovery(discovered, [region_mask(pair.regions, support) for pair in pairs], groups)
         for support, name in enumerate(dataset.grid.supports)
     }
-    change = (edited - source).square().sum(dim=-1).view(-1, side, side).numpy()
+    change = (edited - source).square().sum(dim=-1).view(-1, side, side).numpy()  # ‖Δz‖²: (pairs, rows, columns)
     findings = Findings(
         dataset.name,
         loaded.label,
@@ -87,17 +105,18 @@ def diagnose(
         lost,
         _energy(change, _coverage(sample, side), outliers[:, 0] | outliers[:, 1], groups),
     )
+    shown = np.unique(np.linspace(0, min(len(pairs), findings.cells) - 1, N_EXAMPLES).round().astype(int))
     examples = [
         Example(
             dataset.grid.cells[sample.cells[n]],
             pairs[n].source,
             pairs[n].edited,
             norms[n, 0],
-            found[n],
+            discovered[n],
             change[n],
             sample.credit(n),
         )
-        for n in np.unique(np.linspace(0, min(len(pairs), findings.cells) - 1, EXAMPLES).round().astype(int)).tolist()
+        for n in shown.tolist()
     ]
     return Diagnosis(findings, norms, outliers, examples)
 
@@ -123,21 +142,23 @@ def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
 
 
 def _patch_pixels(images: list[Image], side: int) -> Tensor:
-    small = torch.from_numpy(np.stack([_resized(image, side * PROBED_PIXELS, cv2.INTER_AREA) for image in images]))
-    return torch.nn.functional.pixel_unshuffle(small.permute(0, 3, 1, 2), PROBED_PIXELS).flatten(2).mT.float()
+    """Return each patch's pixels from 0 to 255, of shape (images, patches, 3 × PROBED_PATCH_PX²)."""
+    small = torch.from_numpy(np.stack([_resized(image, side * PROBED_PATCH_PX, cv2.INTER_AREA) for image in images]))
+    return torch.nn.functional.pixel_unshuffle(small.permute(0, 3, 1, 2), PROBED_PATCH_PX).flatten(2).mT.float()
 
 
 def _resized(array: NDArray[np.uint8], side: int, interpolation: int) -> NDArray[np.uint8]:
     return as_uint8(cv2.resize(array, (side, side), interpolation=interpolation))
 
 
-def _discovery(found: list[Mask], regions: list[Mask], groups: list[str]) -> Discovery:
-    boxes, masks = (np.array(list(map(measure, found, regions))) for measure in (box_iou, mask_iou))
-    return Discovery(mean_over_scenes(boxes >= FOUND_AT_IOU, groups), mean_over_scenes(masks, groups))
+def _discovery(discovered: list[Mask], regions: list[Mask], groups: list[str]) -> Discovery:
+    """Score LOST's masks against one support's regions."""
+    boxes, masks = (np.array(list(map(measure, discovered, regions))) for measure in (box_iou, mask_iou))
+    return Discovery(mean_over_scenes(boxes >= CORLOC_THRESHOLD, groups), mean_over_scenes(masks, groups))
 
 
 def _coverage(sample: Pairs, side: int) -> NDArray[np.float64]:
-    """How much of each patch the edited support covers, before or after."""
+    """Return the fraction of each patch that the edited support covers in either image: (pairs, rows, columns)."""
     masks = (
         region_mask(pair.regions, pair.support) | region_mask(sample.edited_regions(position), pair.support)
         for position, pair in enumerate(sample)
@@ -148,7 +169,10 @@ def _coverage(sample: Pairs, side: int) -> NDArray[np.float64]:
 def _energy(
     change: NDArray[np.float32], coverage: NDArray[np.float64], outliers: NDArray[np.bool_], groups: list[str]
 ) -> dict[str, Energy]:
-    """A patch that is an outlier in either image counts as that alone, so the three shares add up to 1."""
+    """Split ‖Δz‖² among the edited region, the rest of the image and the outliers.
+
+    The arrays have the shape (pairs, rows, columns). An outlier counts only as an outlier, so the shares add up to 1.
+    """
     shares = change / change.sum(axis=(1, 2), keepdims=True).clip(min=np.finfo(np.float32).tiny)
     parts = {"inside": coverage * ~outliers, "outside": (1 - coverage) * ~outliers, "outliers": outliers}
     return {

@@ -1,4 +1,4 @@
-"""The four probes of what a token holds. Tokens are (images, patches, channels), and the later images are tested."""
+"""Four probes of what information a token holds."""
 
 import msgspec
 import numpy as np
@@ -11,29 +11,49 @@ MIN_TOKENS = 10
 
 
 class Probes(msgspec.Struct, frozen=True):
-    """For one kind of token."""
+    """The probes' results on one kind of token, normal or outlier.
+
+    Attributes:
+        tokens: The number of test tokens.
+        neighbour_cosine: The mean cosine between a token's patch embedding and those of its neighbours.
+        position_accuracy: How often a linear probe predicts the token's position.
+        position_distance: That probe's mean error, in patches.
+        pixel_error: The root mean square error of a linear reconstruction of the patch, on a scale of 0 to 255.
+        cell_accuracy: How often a linear probe predicts the pair's cell from the token.
+    """
 
     tokens: int
     neighbour_cosine: float
     position_accuracy: float
     position_distance: float
-    """In patches."""
     pixel_error: float
-    """The root mean square, of 255."""
     cell_accuracy: float
 
 
 def run_probes(
     tokens: Tensor, patch_embeddings: Tensor, pixels: Tensor, cells: Tensor, kinds: dict[str, Tensor], side: int
 ) -> dict[str, Probes | None]:
-    """As in the paper, position and pixels have one probe for all tokens, and the class one for each kind.
+    """Fit the probes on the first two thirds of the images, and test them on the rest.
 
-    A kind with too few tokens on either side of the split gets None.
+    As in the paper, all tokens share the probes for position and pixels, and each kind has its own for the class.
+
+    Args:
+        tokens: The tokens, of shape (images, patches, channels).
+        patch_embeddings: The embedding of each patch before the first block.
+        pixels: The pixels of each patch, of shape (images, patches, values).
+        cells: The cell of each image, which serves as its class.
+        kinds: For each kind of token, a mask of shape (images, patches).
+        side: The side of the grid of patches.
+
+    Returns:
+        The results for each kind, or None if it has too few training or test tokens.
     """
     is_train = (torch.arange(len(tokens)) < 2 * len(tokens) // 3)[:, None].expand(tokens.shape[:2])
-    places, classes = torch.arange(side**2).expand(tokens.shape[:2]), cells[:, None].expand(tokens.shape[:2])
-    guessed = _ridge(tokens, one_hot(places[is_train]), is_train).argmax(dim=-1)
-    distance = torch.hypot((guessed // side - places // side).float(), (guessed % side - places % side).float())
+    positions, classes = torch.arange(side**2).expand(tokens.shape[:2]), cells[:, None].expand(tokens.shape[:2])
+    predicted = _ridge(tokens, one_hot(positions[is_train]), is_train).argmax(dim=-1)
+    distance = torch.hypot(
+        (predicted // side - positions // side).float(), (predicted % side - positions % side).float()
+    )
     error = (_ridge(tokens, pixels[is_train], is_train) - pixels).square().mean(dim=-1)
     cosine = _neighbour_cosine(patch_embeddings, side)
 
@@ -41,16 +61,18 @@ def run_probes(
         train, test = kind & is_train, kind & ~is_train
         if min(train.sum(), test.sum()) < MIN_TOKENS:
             return None
-        right = _ridge(tokens, one_hot(classes[train]), train).argmax(dim=-1) == classes
-        means = (float(each[test].float().mean()) for each in (cosine, distance == 0, distance, error, right))
-        neighbours, placed, off_by, squared_error, classified = means
-        return Probes(int(test.sum()), neighbours, placed, off_by, squared_error**0.5, classified)
+        is_correct = _ridge(tokens, one_hot(classes[train]), train).argmax(dim=-1) == classes
+        means = (float(each[test].float().mean()) for each in (cosine, distance == 0, distance, error, is_correct))
+        neighbour_cosine, position_accuracy, position_distance, squared_error, cell_accuracy = means
+        return Probes(
+            int(test.sum()), neighbour_cosine, position_accuracy, position_distance, squared_error**0.5, cell_accuracy
+        )
 
     return {name: probes_of(kind) for name, kind in kinds.items()}
 
 
 def _ridge(tokens: Tensor, targets: Tensor, train: Tensor) -> Tensor:
-    """Fit on the training tokens, and predict for all."""
+    """Fit a ridge regression on the tokens that the mask `train` selects, and return its predictions for all tokens."""
     inputs, targets = tokens[train], targets.float()
     mean, offset = inputs.mean(dim=0), targets.mean(dim=0)
     inputs = inputs - mean
@@ -61,6 +83,7 @@ def _ridge(tokens: Tensor, targets: Tensor, train: Tensor) -> Tensor:
 
 
 def _neighbour_cosine(embeddings: Tensor, side: int) -> Tensor:
+    """Return each patch's mean cosine with its four neighbours, of shape (images, patches)."""
     unit = normalize(embeddings.float(), dim=-1).reshape(len(embeddings), side, side, -1)
     across, down = (unit[:, :, 1:] * unit[:, :, :-1]).sum(dim=-1), (unit[:, 1:] * unit[:, :-1]).sum(dim=-1)
     total, count = torch.zeros(2, len(unit), side, side)

@@ -1,4 +1,4 @@
-"""`pretrain`: from a dataset's training sources to a folder that `--encoder` takes."""
+"""`pretrain`: training I-JEPA on a dataset's source images, and saving a folder that `load_encoder` takes."""
 
 import logging
 import zipfile
@@ -14,10 +14,10 @@ import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from compbench.baselines.companions.ijepa.collapse import Spread, spread_of
+from compbench.baselines.companions.ijepa.collapse import CollapseMetrics, measure_collapse
 from compbench.baselines.companions.ijepa.model import HEAD_WIDTH, PATCH_PX, Jepa
-from compbench.baselines.companions.ijepa.views import draw_masks, random_crop
-from compbench.baselines.companions.schedule import warm_cosine
+from compbench.baselines.companions.ijepa.sampling import draw_masks, random_crop
+from compbench.baselines.companions.schedule import warmup_cosine
 from compbench.baselines.encoders.repository import quietly
 from compbench.baselines.hardware import choose_device, fastest_precision, isolated_torch_state
 from compbench.benchmark.datasets.catalog import as_dataset
@@ -30,17 +30,19 @@ from compbench.utils.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-BATCH = 16
+BATCH_SIZE = 16
 LEARNING_RATE = 1e-3
-WEIGHT_DECAY = (0.04, 0.4)
-MOMENTUM = (0.996, 1.0)
+WEIGHT_DECAY, MOMENTUM = (0.04, 0.4), (0.996, 1.0)  # Each rises linearly over training.
 STEPS_PER_CHECKPOINT = 100
 MEASURED_IMAGES = 64
 MIN_SIDE = 4
+MAX_DEPTH, MAX_WIDTH = 64, 4096
 SETTINGS_FILE, CHECKPOINT_FILE, RESULT_FILE = "settings.json", "checkpoint.pt", "pretraining.json"
 
 
 class Settings(msgspec.Struct, frozen=True):
+    """The settings of a run, which must be the same for it to be resumed. `fingerprint` is the dataset's."""
+
     fingerprint: str
     steps: int
     width: int
@@ -49,12 +51,21 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 class Pretrained(msgspec.Struct, frozen=True):
+    """The result of `pretrain`.
+
+    Attributes:
+        settings: The settings of the run.
+        images: The number of training images.
+        losses: The mean loss over the steps between each two checkpoints.
+        before: The measures of collapse before training.
+        after: The same measures after training.
+    """
+
     settings: Settings
     images: int
     losses: list[float]
-    """The mean over each stretch between checkpoints."""
-    before: Spread
-    after: Spread
+    before: CollapseMetrics
+    after: CollapseMetrics
 
 
 @isolated_torch_state()
@@ -73,32 +84,43 @@ def pretrain(
 
     Args:
         dataset: A dataset, its folder, or its name in `data`.
-        out: The folder to write, which `load_encoder` then takes.
+        out: The folder to write, which can then be passed to `load_encoder`.
         steps: The number of batches of 16 images. With 0, the untrained model is saved.
         width: The ViT's number of channels, a multiple of 32.
-        depth: Its number of blocks.
-        seed: Sets the initial weights, the crops and the masks.
-        data: The folder of datasets.
-        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        depth: The ViT's number of blocks.
+        seed: The seed of the initial weights, the crops and the masks.
+        data: The folder that holds the datasets.
+        device: A torch device, such as `cpu` or `cuda:1`. The default is a GPU if there is one.
+
+    Returns:
+        A record with the run's `settings`, its number of `images`, its `losses`, and measures of representation
+        collapse `before` and `after` training.
+
+    Raises:
+        CompbenchError: A setting is out of range, or `out` holds anything but a run with the same settings.
     """
     dataset, out = as_dataset(dataset, data), Path(out)
-    if not (steps >= 0 and seed >= 0 and 1 <= depth <= 64 and 0 < width <= 4096 and width % HEAD_WIDTH == 0):
+    if not (
+        steps >= 0 and seed >= 0 and 1 <= depth <= MAX_DEPTH and 0 < width <= MAX_WIDTH and width % HEAD_WIDTH == 0
+    ):
         raise CompbenchError(
-            f"steps and seed cannot be negative, depth is 1 to 64, and width a multiple of {HEAD_WIDTH} up to 4,096."
+            f"steps and seed must not be negative, depth must be from 1 to {MAX_DEPTH}, "
+            f"and width must be a multiple of {HEAD_WIDTH} up to {MAX_WIDTH:,}."
         )
-    settings, where = Settings(dataset.fingerprint, steps, width, depth, seed), choose_device(device)
-    _claim(out, settings)
+    settings, chosen_device = Settings(dataset.fingerprint, steps, width, depth, seed), choose_device(device)
+    _prepare_folder(out, settings)
     try:
         with FileLock(out / ".lock", timeout=0):
             if not _is_finished(out):
-                _train(dataset, settings, out, where)
+                _train(dataset, settings, out, chosen_device)
             (out / CHECKPOINT_FILE).unlink(missing_ok=True)
     except Timeout:
         raise CompbenchError(f"another run is writing {out}. Wait for it, or use another --out.") from None
     return msgspec.json.decode((out / RESULT_FILE).read_bytes(), type=Pretrained)
 
 
-def _claim(out: Path, settings: Settings) -> None:
+def _prepare_folder(out: Path, settings: Settings) -> None:
+    """Record the settings in an empty folder, or check that a folder in use has the same ones."""
     if out.is_file():
         raise CompbenchError(f"{out} is a file. Give the name of a folder.")
     if not (out.exists() and any(out.iterdir())):
@@ -108,7 +130,7 @@ def _claim(out: Path, settings: Settings) -> None:
 
 
 def _is_finished(out: Path) -> bool:
-    """Whether the folder holds a whole model and result. Damaged ones are made again, as training is repeatable."""
+    """Return whether the folder holds an intact model and result. Damaged ones can be made again by training."""
     try:
         msgspec.json.decode((out / RESULT_FILE).read_bytes(), type=Pretrained)
         for file in ("config.json", "preprocessor_config.json"):
@@ -120,6 +142,7 @@ def _is_finished(out: Path) -> bool:
 
 
 def _read_checkpoint(path: Path, device: torch.device) -> dict[str, Any] | None:
+    """Return the saved training state, or None if it is missing or damaged."""
     if not path.exists():
         return None
     # torch.load does not verify the checksums in its archives.
@@ -148,11 +171,11 @@ def _train(dataset: Dataset, settings: Settings, out: Path, device: torch.device
     starts = range(0, settings.steps, STEPS_PER_CHECKPOINT)[len(losses) :]
     with progress_bar("pretraining", max(0, settings.steps - starts.start), "steps") as bar:
         for start in starts:
-            stretch = []
+            step_losses = []
             for step in range(start, min(start + STEPS_PER_CHECKPOINT, settings.steps)):
-                stretch.append(_step(model, optimiser, sources, side, settings, step))
+                step_losses.append(_step(model, optimiser, sources, side, settings, step))
                 bar.update()
-            losses.append(float(torch.stack(stretch).mean()))
+            losses.append(float(torch.stack(step_losses).mean()))
             with replacing(out / CHECKPOINT_FILE) as temporary, temporary.open("wb") as file:
                 torch.save({"model": model.state_dict(), "optimiser": optimiser.state_dict(), "losses": losses}, file)
 
@@ -166,28 +189,30 @@ def _train(dataset: Dataset, settings: Settings, out: Path, device: torch.device
 def _step(
     model: Jepa, optimiser: torch.optim.Optimizer, sources: Pairs, side: int, settings: Settings, step: int
 ) -> Tensor:
-    """All its randomness comes from its own number, so a run that is resumed equals one that is not."""
+    """Take one training step. Its randomness is seeded by its number, so resuming a run does not change the result."""
     rng, progress, device = np.random.default_rng([settings.seed, step]), step / settings.steps, model.positions.device
-    crops = [random_crop(rng, _source(sources, n), side * PATCH_PX) for n in rng.integers(len(sources), size=BATCH)]
-    masks = (torch.from_numpy(patches).to(device) for patches in draw_masks(rng, side, BATCH))
+    crops = [
+        random_crop(rng, _source(sources, n), side * PATCH_PX) for n in rng.integers(len(sources), size=BATCH_SIZE)
+    ]
+    masks = (torch.from_numpy(patches).to(device) for patches in draw_masks(rng, side, BATCH_SIZE))
     with torch.autocast(device.type, torch.bfloat16, fastest_precision(device) == "bfloat16"):
         loss: Tensor = model(_as_batch(crops, device), *masks)
     for group in optimiser.param_groups:
-        group["lr"] = LEARNING_RATE * warm_cosine(step, settings.steps)
+        group["lr"] = LEARNING_RATE * warmup_cosine(step, settings.steps)
     optimiser.param_groups[0]["weight_decay"] = float(np.interp(progress, (0, 1), WEIGHT_DECAY))
     optimiser.zero_grad()
     torch.autograd.backward(loss)
     optimiser.step()
-    model.follow(float(np.interp(progress, (0, 1), MOMENTUM)))
+    model.update_target(float(np.interp(progress, (0, 1), MOMENTUM)))
     return loss.detach().float()
 
 
 @torch.no_grad()
-def _measure(model: Jepa, sources: Pairs, side: int, device: torch.device) -> Spread:
+def _measure(model: Jepa, sources: Pairs, side: int, device: torch.device) -> CollapseMetrics:
     shape = (side * PATCH_PX,) * 2
     images = [as_uint8(cv2.resize(_source(sources, n), shape)) for n in range(min(MEASURED_IMAGES, len(sources)))]
-    return spread_of(
-        torch.cat([model.target(part).last_hidden_state for part in torch.split(_as_batch(images, device), BATCH)])
+    return measure_collapse(
+        torch.cat([model.target(part).last_hidden_state for part in torch.split(_as_batch(images, device), BATCH_SIZE)])
     )
 
 

@@ -13,27 +13,30 @@ from compbench.baselines.vlm.question import Message
 from compbench.baselines.vlm.replies import CachedReply
 from compbench.benchmark.datasets.images import Image
 
-MAX_ANSWER_TOKENS = 48
+MAX_REPLY_TOKENS = 48
 TEXTS_PER_BATCH = 64
 
 
 class Captioner:
-    """Answers greedily, and keeps each answer on disk."""
+    """A vision-language model that decodes greedily, and caches its replies on disk."""
 
     def __init__(self, name: str, device: torch.device) -> None:
         self._model = LocalModel(name, device)
 
-    def answer(self, pictures: Sequence[Image], prompt: str) -> str:
+    def reply(self, pictures: Sequence[Image], prompt: str) -> str:
+        """Return the model's reply to a prompt about some pictures."""
         chat = [Message("user", prompt, pictures)]
-        cached = CachedReply((self._model.identity, MAX_ANSWER_TOKENS), chat)
+        cached = CachedReply((self._model.identity, MAX_REPLY_TOKENS), chat)
         reply = cached.read()
         return cached.write(self._generate(chat)) if reply is None else reply
 
     def _generate(self, chat: Sequence[Message]) -> str:
-        return self._model.generate(chat, MAX_ANSWER_TOKENS)
+        return self._model.generate(chat, MAX_REPLY_TOKENS)
 
 
 class TextEncoder:
+    """A text model that embeds captions."""
+
     def __init__(self, name: str, device: torch.device) -> None:
         with loading(f"the text encoder {name}"):
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -41,11 +44,11 @@ class TextEncoder:
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> Tensor:
-        """The mean of each text's tokens."""
+        """Return the mean of each text's tokens, of shape (texts, channels)."""
         means = []
         for start in range(0, len(texts), TEXTS_PER_BATCH):
             batch = list(texts[start : start + TEXTS_PER_BATCH])
             inputs = self._tokenizer(batch, padding=True, truncation=True, return_tensors="pt").to(self._model.device)
-            present = inputs["attention_mask"][..., None]
-            means.append((self._model(**inputs).last_hidden_state * present).sum(dim=1) / present.sum(dim=1))
+            mask = inputs["attention_mask"][..., None]
+            means.append((self._model(**inputs).last_hidden_state * mask).sum(dim=1) / mask.sum(dim=1))
         return torch.cat(means).float().cpu()

@@ -1,4 +1,4 @@
-"""Retrieval with no training. Whole cells could never give a held-out one, so each axis is retrieved by itself."""
+"""The `retrieval` readout, which needs no training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from compbench.baselines.companions.retrieval.captions import LEVELS, REFERENCES, Level, caption, side_by_side
-from compbench.baselines.encoders.names import public_name
-from compbench.baselines.readouts.batches import Scenes
+from compbench.baselines.companions.retrieval.captions import LEVELS, N_REFERENCES, Level, caption, side_by_side
+from compbench.baselines.encoders.repository import public_name
+from compbench.baselines.readouts.batches import SceneTable
 from compbench.baselines.readouts.task import Examples, Prediction, Supervision, Task
 from compbench.utils.errors import CompbenchError, unknown_name
 from compbench.utils.extras import optional_imports
@@ -28,10 +28,24 @@ QUERIES_PER_BLOCK = 4096
 
 @dataclass(frozen=True)
 class Retrieval:
-    """A readout. Its gallery has `shots` random training pairs of each seen cell, or all where there are fewer.
+    """A readout that predicts from each test pair's nearest neighbours in a gallery of training pairs.
 
-    With a `captioner`, which is a Hugging Face image-text model, captions are embedded and joined to the images'
-    embeddings. `captions` is how they are made: by default, with similar references.
+    A pair has two embeddings: the means of the source's tokens and of LayerNorm(Δz), weighted by ‖Δz‖², where Δz is the
+    change in the tokens. The nearest neighbour by the first gives the support, and by the second the operation. Each
+    axis is retrieved separately, because a single neighbour could never give the held-out cell.
+
+    Attributes:
+        shots: How many random training pairs of each seen cell the gallery has, at most.
+        captioner: A Hugging Face image-text model. If given, it captions each pair, and the caption's embedding is
+            joined to both of the pair's embeddings.
+        captions: How captions are made: "plain", "structured", "random-references", or by default
+            "similar-references".
+        text_encoder: The Hugging Face model that embeds the captions.
+
+    Example:
+        >>> submission = compbench.run("mujoco", "pixels", compbench.Retrieval(shots=4), seeds=1)
+        >>> submission.method
+        'pixels + retrieval (4-shot)'
     """
 
     shots: int = SHOTS
@@ -49,6 +63,7 @@ class Retrieval:
 
     @property
     def name(self) -> str:
+        """The readout's name, with any settings that differ from the defaults."""
         settings = [f"{self.shots}-shot"] * (self.shots != SHOTS)
         if self.captioner:
             settings += [f"{self._level} captions by {public_name(self.captioner)}"]
@@ -57,6 +72,7 @@ class Retrieval:
 
     @property
     def supervision(self) -> Supervision:
+        """The labels that the gallery needs, which are always "axis labels"."""
         return "axis labels"
 
     @property
@@ -64,6 +80,14 @@ class Retrieval:
         return self.captions or "similar-references"
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
+        """Draw a gallery for each task, and predict its test pairs.
+
+        Args:
+            tasks: One task for each fold and seed.
+
+        Returns:
+            One prediction for each task, in the same order.
+        """
         models = None
         if self.captioner:
             with optional_imports():
@@ -84,8 +108,8 @@ class Retrieval:
         embeddings = _centred(torch.cat([gallery, queries]), len(gallery))
         if models:
             texts = self._captions(task, shots, embeddings, models[0])
-            words = _centred(models[1].embed(texts), len(gallery))
-            embeddings = torch.cat([embeddings, words[:, None].expand(-1, 2, -1)], dim=-1)
+            text_embeddings = _centred(models[1].embed(texts), len(gallery))
+            embeddings = torch.cat([embeddings, text_embeddings[:, None].expand(-1, 2, -1)], dim=-1)
         gallery, queries = embeddings[: len(gallery)], embeddings[len(gallery) :]
         nearest = torch.cat(
             [
@@ -96,33 +120,33 @@ class Retrieval:
         return Prediction(*(task.label_axes[labels[nearest[:, axis]], axis] for axis in (0, 1)))
 
     def _captions(self, task: Task, shots: NDArray[np.intp], embeddings: Tensor, captioner: "Captioner") -> list[str]:
-        """For the gallery, and then for the test pairs. References come only from the gallery."""
+        """Caption the gallery's pairs and then the test pairs. References come only from the gallery."""
         pairs = [(task.train, shot) for shot in shots] + [(task.test, pair) for pair in range(len(task.test))]
-        labels, whole = task.train.labels[shots], embeddings.flatten(1).numpy()
-        members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        prototypes = normalize(torch.from_numpy(np.array([whole[each].mean(axis=0) for each in members]))).numpy()
+        labels, flat = task.train.labels[shots], embeddings.flatten(1).numpy()
+        by_label = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        prototypes = normalize(torch.from_numpy(np.array([flat[each].mean(axis=0) for each in by_label]))).numpy()
         rng, texts = np.random.default_rng(task.seed), []
         with progress_bar("captioning", len(pairs), "pairs") as bar:
-            for number, (examples, pair) in enumerate(pairs):
+            for index, (examples, pair) in enumerate(pairs):
                 is_random = self._level == "random-references"
-                classes = rng.permutation(len(members)) if is_random else np.argsort(-prototypes @ whole[number])
-                others = (members[label][members[label] != number] for label in classes)
-                chosen = [shots[rng.choice(each)] for each in others if len(each)][:REFERENCES]
+                ranked = rng.permutation(len(by_label)) if is_random else np.argsort(-prototypes @ flat[index])
+                others = (by_label[label][by_label[label] != index] for label in ranked)
+                chosen = [shots[rng.choice(each)] for each in others if len(each)][:N_REFERENCES]
                 references = [side_by_side(*task.train.images(shot)) for shot in chosen]
-                texts.append(caption(captioner.answer, side_by_side(*examples.images(pair)), references, self._level))
+                texts.append(caption(captioner.reply, side_by_side(*examples.images(pair)), references, self._level))
                 bar.update()
         return texts
 
 
 def _embed(examples: Sequence[Examples], task: Task) -> Tensor:
-    """What changed and how, for each position in the split: (pairs, 2, channels). Each is of its own pair alone."""
-    scenes = Scenes(examples, task)
-    embeddings = torch.zeros(scenes.positions.max() + 1, 2, examples[0].features.token_shape[1])
-    for which in scenes.in_order():
-        embeddings[scenes.positions[which]] = torch.unflatten(scenes.batch(which).summary, -1, (2, -1)).cpu()
+    """Return both embeddings of each pair, by its position in the split, in the shape (pairs, 2, channels)."""
+    table = SceneTable(examples, task)
+    embeddings = torch.zeros(table.positions.max() + 1, 2, examples[0].features.token_shape[1])
+    for rows in table.in_order():
+        embeddings[table.positions[rows]] = torch.unflatten(table.batch(rows).summary, -1, (2, -1)).cpu()
     return embeddings
 
 
 def _centred(embeddings: Tensor, gallery_size: int) -> Tensor:
-    """Unit vectors, less the gallery's mean: what all pairs share would swamp the cosines."""
+    """Subtract the gallery's mean, which would otherwise dominate the cosines, and normalise to unit length."""
     return normalize(embeddings - embeddings[:gallery_size].mean(dim=0), dim=-1)

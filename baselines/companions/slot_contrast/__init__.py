@@ -1,1 +1,1 @@
-"""SlotContrast (Manasyan et al., CVPR 2025): slots that are found in clips, with no labels."""
+"""SlotContrast (Manasyan et al., CVPR 2025): learning object slots from video clips without labels."""

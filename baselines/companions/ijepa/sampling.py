@@ -1,4 +1,4 @@
-"""What one step sees: crops of the images, and the blocks that are shown and predicted."""
+"""Sampling the input of one step: random crops, and the context and target masks."""
 
 import math
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from compbench.benchmark.datasets.images import Image, as_uint8
 
-TARGET_BLOCKS = 4
+N_TARGET_BLOCKS = 4
 TARGET_SHARE, TARGET_ASPECT = (0.15, 0.2), (0.75, 1.5)
 CONTEXT_SHARE = (0.85, 1.0)
 CROP_SHARE, CROP_ASPECT = (0.3, 1.0), (0.75, 4 / 3)
@@ -17,15 +17,17 @@ Patches = NDArray[np.intp]
 
 
 def random_crop(rng: np.random.Generator, image: Image, size: int) -> Image:
+    """Crop a random rectangle from a square image, and resize it to `size` × `size`."""
     height, width = _block_shape(rng, len(image), CROP_SHARE, CROP_ASPECT)
     top, left = rng.integers(len(image) - np.array([height, width]) + 1)
     return as_uint8(cv2.resize(image[top : top + height, left : left + width], (size, size)))
 
 
-def draw_masks(rng: np.random.Generator, side: int, images: int) -> tuple[Patches, Patches]:
-    """The context, (images, patches), and the targets, (images, blocks, patches), which it never overlaps.
+def draw_masks(rng: np.random.Generator, side: int, n_images: int) -> tuple[Patches, Patches]:
+    """Return patch indices for the context, (images, patches), and the targets, (images, blocks, patches).
 
-    A batch shares its blocks' shapes, and each context is thinned at random to the smallest's size.
+    The context never overlaps the targets. All images share the blocks' shapes, and each context is randomly
+    subsampled to the size of the smallest.
     """
     target, context = (
         _block_shape(rng, side, TARGET_SHARE, TARGET_ASPECT),
@@ -33,13 +35,13 @@ def draw_masks(rng: np.random.Generator, side: int, images: int) -> tuple[Patche
     )
     contexts: list[Patches] = []
     targets = []
-    while len(contexts) < images:
-        blocks = [_block(rng, side, target) for _ in range(TARGET_BLOCKS)]
-        if len(shown := np.setdiff1d(_block(rng, side, context), blocks)):
-            contexts.append(rng.permutation(shown))
+    while len(contexts) < n_images:
+        blocks = [_block(rng, side, target) for _ in range(N_TARGET_BLOCKS)]
+        if len(visible := np.setdiff1d(_block(rng, side, context), blocks)):
+            contexts.append(rng.permutation(visible))
             targets.append(blocks)
-    kept = min(map(len, contexts))
-    return np.array([shown[:kept] for shown in contexts]), np.array(targets)
+    n_kept = min(map(len, contexts))
+    return np.array([visible[:n_kept] for visible in contexts]), np.array(targets)
 
 
 def _block_shape(

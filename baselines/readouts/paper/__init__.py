@@ -1,0 +1,1 @@
+"""SO-OPF, and the readouts that the paper compares it with."""

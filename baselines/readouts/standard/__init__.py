@@ -1,0 +1,1 @@
+"""The `standard` readout, the one fixed probe for comparing encoders."""
