@@ -1,3 +1,5 @@
+"""Ranking, comparing and exporting submissions."""
+
 import csv
 import itertools
 import json
@@ -163,8 +165,8 @@ def test_exports_agree_and_keep_a_submitters_text_as_text(dataset, tmp_path):
 
 
 def test_compare_finds_the_one_cell_that_differs(dataset, tmp_path):
-    def fails_on_wall_invert(cells, held_out, _):
-        return cells - ((cells == 4) & (4 in held_out))
+    def fails_on_wall_invert(cells, held_out_cells, _):
+        return cells - ((cells == 4) & (4 in held_out_cells))
 
     first = predicted(dataset, noisy(1), "first").save(tmp_path / "a.json")
     second = predicted(dataset, fails_on_wall_invert, "second").save(tmp_path / "b.json")
@@ -197,7 +199,9 @@ def test_compare_refuses_scenes_that_share_only_their_names(built):
 
 def test_confusion_lines_slots_up_with_values_whatever_their_names(dataset):
     result = compbench.score(
-        predicted(dataset, lambda cells, held_out, _: 8 - (cells - ((cells == held_out) & (cells % 3 == 1))))
+        predicted(
+            dataset, lambda cells, held_out_cells, _: 8 - (cells - ((cells == held_out_cells) & (cells % 3 == 1)))
+        )
     )
     assert result.confusion["support"].held_out == [[45, 0, 0, 0], [0, 45, 0, 0], [0, 0, 45, 0]]
     assert result.confusion["operation"].held_out == [[45, 0, 0, 0], [45, 0, 0, 0], [0, 0, 45, 0]]

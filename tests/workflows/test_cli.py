@@ -1,3 +1,5 @@
+"""The command line, and the package's public names and imports."""
+
 import ast
 import base64
 import importlib
@@ -9,12 +11,15 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import compbench
 from compbench.baselines.readouts.registry import READOUTS
+from compbench.cli import app
 from helpers import cli, error_of, noisy, predicted
 
-SPEC_KEYS = "injective many_to_one laundering_gap seen score collapse_rate slot_reuse grid_recovery"
+METRIC_KEYS = "injective many_to_one laundering_gap seen score collapse_rate slot_reuse grid_recovery"
 
 
 def without(modules, *arguments, cwd=None):
@@ -82,7 +87,7 @@ def test_a_dataset_shows_its_summary_and_pictures_in_a_notebook(dataset):
     assert base64.b64encode((dataset.folder / "preview.png").read_bytes()).decode() in shown
 
 
-def test_score_prints_figures_grid_and_intervals_and_imports_nothing_heavy(dataset, tmp_path):
+def test_score_prints_metrics_grid_and_intervals_and_imports_nothing_heavy(dataset, tmp_path):
     path = predicted(dataset, noisy(0.8)).save(tmp_path / "preds.json")
     expected = compbench.score(path, dataset.folder)
     heavy = ["mujoco", "torch", "datasets", "cv2", "h5py", "pyarrow"]
@@ -90,10 +95,10 @@ def test_score_prints_figures_grid_and_intervals_and_imports_nothing_heavy(datas
     assert "{:.3f}  {:.3f} to {:.3f}".format(expected.score, *expected.intervals["score"]) in text
     wall = next(line for line in text.splitlines() if line.startswith("  wall"))
     assert wall.split()[5] == f"{expected.cells['wall-pattern'].injective:.3f}"
-    figures = json.loads(without(heavy, "score", path, "--data", dataset.folder.parent, "--json").stdout)
-    for key in SPEC_KEYS.split():
-        assert figures[key] == getattr(expected, key)
-        assert figures["intervals"][key][0] <= figures[key] <= figures["intervals"][key][1]
+    metrics = json.loads(without(heavy, "score", path, "--data", dataset.folder.parent, "--json").stdout)
+    for key in METRIC_KEYS.split():
+        assert metrics[key] == getattr(expected, key)
+        assert metrics["intervals"][key][0] <= metrics[key] <= metrics["intervals"][key][1]
 
 
 def test_tables_print_in_a_narrow_encoding(dataset, tmp_path):
@@ -145,6 +150,25 @@ def test_the_help_lists_every_readout():
     assert [name for name in READOUTS if name not in text] == []
 
 
+def test_every_command_argument_and_option_has_help():
+    commands = typer.main.get_command(app).commands
+    assert all(command.help for command in commands.values())
+    assert [(name, each.name) for name, command in commands.items() for each in command.params if not each.help] == []
+
+
+def test_the_help_imports_nothing_slow():
+    process = without(["numpy", "msgspec", "torch", "matplotlib"], "run", "--help")
+    assert process.returncode == 0, process.stderr
+
+
+def test_slots_prints_both_losses(built, monkeypatch):
+    monkeypatch.setattr("compbench.baselines.companions.slot_contrast.training.STEPS", 1)
+    arguments = ["slots", str(built("mujoco").folder), "--encoder", "pixels", "--seeds", "1"]
+    heading, _, *rows = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout.splitlines()
+    assert heading.endswith("6 test clips, 1 seed")
+    assert sorted(row.split()[0] for row in rows) == ["with", "without"]
+
+
 def test_recipes_are_listed_and_a_printed_one_is_the_same_under_a_new_name(tmp_path):
     listed = [line.split()[0] for line in cli("recipes").stdout.splitlines() if line.startswith(" ")]
     assert {"mujoco", "mujoco-pixel", "mujoco-material", "mujoco-objects", "coco"} < set(listed)
@@ -154,10 +178,11 @@ def test_recipes_are_listed_and_a_printed_one_is_the_same_under_a_new_name(tmp_p
 
 
 def test_the_public_names_are_the_ones_that_type_checkers_see():
-    tree = ast.parse(Path(compbench.__file__).read_text("utf-8"))
+    tree = ast.parse(Path(compbench.__file__).with_suffix(".pyi").read_text("utf-8"))
     declared = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
-    assert declared == set(dir(compbench)) - {"__version__"}
+    assert declared == set(compbench.__all__) == set(dir(compbench)) - {"__version__"}
     assert all(getattr(compbench, name).__name__ == name for name in declared)
+    assert not hasattr(compbench, "scores")
 
 
 @pytest.mark.parametrize("package", ["utils", "benchmark", "generators", "baselines", "leaderboard"])

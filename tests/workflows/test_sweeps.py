@@ -1,6 +1,7 @@
 """`run` over several datasets, encoders, readouts and layers, and the files that it leaves."""
 
 import csv
+import gzip
 import json
 import shlex
 import shutil
@@ -20,7 +21,7 @@ from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.probing.probe import Probe
 from compbench.benchmark.datasets.suites import SUITES
 from compbench.cli import app
-from compbench.cli.run import _placement
+from compbench.cli.commands.run import _device_and_executor
 from helpers import COMMAND, code_blocks, contents, wait_until
 from tiny_models import saved
 
@@ -182,6 +183,17 @@ def test_finished_runs_are_skipped_even_if_renamed_and_damaged_ones_are_not(comm
     assert trained[2:] == [("pixels + retrieval", "shapes3d")]
 
 
+def test_finished_runs_are_skipped_after_they_are_gzipped(command, trained):
+    first = command("run both.toml --encoder pixels --out results")
+    for path in list(Path("results").rglob("*.json")):
+        path.with_suffix(".json.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+    before = contents("results")
+    assert sum(name.endswith(".json.gz") for name in before) == 2
+    assert command("run both.toml --encoder pixels --out results") == first
+    assert (len(trained), contents("results")) == (2, before)
+
+
 def test_a_run_with_other_settings_replaces_nothing(command, built):
     for name in ("exp1/final", "exp2/final"):
         shutil.copytree("vit", name)
@@ -326,6 +338,14 @@ def test_workers_give_the_results_of_one_process():
     assert (len(shared.runs), repr(shared), contents("shared")) == (4, repr(alone), contents("alone"))
 
 
+def test_the_log_of_several_workers_has_only_whole_lines():
+    arguments = "run both.toml --encoder pixels --readout so-opf --fold wall-hue --seeds 1 --workers 2"
+    log = subprocess.run([*COMMAND, *arguments.split()], capture_output=True, check=True).stderr.decode()
+    lines = log.removesuffix("\n").split("\n")
+    assert sum(line.startswith("training") and "100%" in line for line in lines) >= 2
+    assert [line for line in lines if not line.strip() or not line.isprintable() or line.count("%") > 1] == []
+
+
 def test_a_loaded_encoder_is_not_sent_to_workers():
     with pytest.raises(compbench.CompbenchError, match="EncoderSpec"):
         compbench.sweep("both.toml", compbench.load_encoder("pixels"), executor=compbench.Executor(workers=2))
@@ -339,8 +359,8 @@ def test_a_dask_cluster_runs_a_sweep(command):
 
 
 def test_several_gpus_get_a_worker_each():
-    assert _placement(["cuda:2", "cuda:3"], None, None) == ("cuda", compbench.Executor(gpus=[2, 3]))
-    assert _placement(["cuda:2"], 1, None) == ("cuda:2", None)
+    assert _device_and_executor(["cuda:2", "cuda:3"], None, None) == ("cuda", compbench.Executor(gpus=[2, 3]))
+    assert _device_and_executor(["cuda:2"], 1, None) == ("cuda:2", None)
 
 
 def test_checkpoints_of_one_name_are_each_scored_with_their_own_weights(command):

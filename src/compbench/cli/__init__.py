@@ -1,4 +1,4 @@
-"""The command line. Each command is a thin call of a public function."""
+"""The command line. Each command is a thin wrapper around a public function, and has its own module in `commands`."""
 
 import io
 import logging
@@ -10,14 +10,29 @@ import typer
 from typer import Option
 
 import compbench
-from compbench.cli import ask, control, datasets, models, results
+from compbench.cli.commands.ask import ask
+from compbench.cli.commands.cache import cache
+from compbench.cli.commands.compare import compare
+from compbench.cli.commands.control import control
+from compbench.cli.commands.demo import demo
+from compbench.cli.commands.diagnose import diagnose
+from compbench.cli.commands.generate import generate
+from compbench.cli.commands.leaderboard import leaderboard
+from compbench.cli.commands.pretrain import pretrain
+from compbench.cli.commands.publish import publish
+from compbench.cli.commands.recipes import recipes
+from compbench.cli.commands.run import run
+from compbench.cli.commands.score import score
+from compbench.cli.commands.slots import slots
+from compbench.cli.commands.verify import verify
+from compbench.cli.variadic import VariadicCommand
 from compbench.utils.errors import CompbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         print(f"compbench {compbench.__version__}")
         raise typer.Exit
 
@@ -25,25 +40,31 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Can a vision encoder read out a combination of where and what that it was never trained on?"""
+    """Can a vision encoder read out a combination of where and what that it was never trained on?
+
+    To evaluate an encoder, use `compbench run core --encoder NAME`. For a quick tour, use `compbench demo`.
+    """
 
 
 for command in (
-    *(datasets.generate, datasets.recipes, datasets.verify, datasets.publish),
-    *(models.run, ask.ask, control.control, models.diagnose, models.slots, models.pretrain, models.cache),
-    *(results.score, results.compare, results.leaderboard, results.demo),
+    demo,
+    *(run, ask, control, cache),  # Models
+    *(score, compare, leaderboard),  # Results
+    *(generate, recipes, verify, publish),  # Datasets
+    *(diagnose, slots, pretrain),  # Companion studies
 ):
-    app.command(cls=getattr(command, "command_class", None))(command)
+    app.command(cls=VariadicCommand if command in (run, control) else None)(command)
 
 
 def main() -> None:
-    # Has torch ask for huge pages. Without them, a batch of wide tokens spends as long in page faults as in sums.
+    """Run the command line, and report expected errors in one line instead of a traceback."""
+    # This makes torch use huge pages. Without them, page faults take as long as the arithmetic on wide tokens.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # Tables have signs such as ±, which a narrow encoding lacks.
+        sys.stdout.reconfigure(errors="replace")  # Tables have characters such as ±, which ASCII lacks.
     logger = logging.getLogger("compbench")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

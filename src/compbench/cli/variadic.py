@@ -1,4 +1,4 @@
-"""Options that take several values, as in `--encoder A B`, which Typer has no form for."""
+"""Support for options that take several values, as in `--encoder A B`, which Typer lacks."""
 
 import re
 from typing import Any
@@ -10,6 +10,7 @@ class VariadicCommand(TyperCommand):
     """A command whose repeatable options also take every value up to the next option."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Rewrite `--option A B` as `--option A --option=B`, and parse the result as usual."""
         options = {name: option for option in self.params for name in option.opts if name.startswith("-")}
         end = args.index("--") if "--" in args else len(args)
         rewritten: list[str] = []

@@ -1,1 +1,1 @@
-"""Commands that join several packages, such as generating a dataset, running an encoder and scoring it."""
+"""Workflows that join several packages, such as generating a dataset, running an encoder on it and scoring it."""

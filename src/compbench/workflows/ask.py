@@ -1,7 +1,6 @@
-"""`ask`: from a vision-language model to saved submissions."""
+"""The `ask` function, which evaluates a vision-language model."""
 
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,7 +16,8 @@ from compbench.utils.errors import CompbenchError
 from compbench.utils.extras import optional_imports
 from compbench.utils.files import PathLike
 from compbench.utils.plugins import import_object, is_import_path
-from compbench.workflows.result_store import ResultStore, Run, SavedRun
+from compbench.workflows.arguments import as_list, has_json_suffix
+from compbench.workflows.result_store import ResultStore, RunConfig, SavedRun
 from compbench.workflows.targets import expand_targets, open_targets
 
 DEFAULT_CONCURRENCY = 4
@@ -27,17 +27,22 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A vision-language model, and how to reach or load it.
+    """A vision-language model for `ask`, and how to reach or load it.
 
     Attributes:
-        name: Its name at the endpoint. With no endpoint: a Hugging Face name or folder, or a function of the chat as
-            `module:attribute`.
-        endpoint: The base address of an OpenAI-compatible API. The key comes from the environment.
-        concurrency: For an endpoint, how many requests may be open at once. By default, 4.
-        max_tokens: For an endpoint, the longest reply. By default, the server's own limit.
-        device: For a Hugging Face model, where it runs. By default, a GPU if there is one.
-        precision: For a Hugging Face model. By default, bfloat16 where the hardware has it.
-        trust_remote_code: Let a Hugging Face model's repository run code of its own.
+        name: The model's name at the endpoint. Without an endpoint, it is a Hugging Face name or folder, or a chat
+            function of your own as `module:attribute`.
+        endpoint: The base URL of an OpenAI-compatible API. Its API key is read from `COMPBENCH_API_KEY`.
+        concurrency: With an endpoint, the number of simultaneous requests. The default is 4.
+        max_tokens: With an endpoint, the largest number of tokens in a reply. The default is the server's limit.
+        device: The torch device of a Hugging Face model. The default is a GPU if there is one.
+        precision: The precision of a Hugging Face model. The default is bfloat16 if the hardware supports it.
+        trust_remote_code: Whether a Hugging Face model's repository may run its own Python code.
+
+    Example:
+        >>> model = compbench.ModelSpec("my-model", endpoint="http://localhost:8000/v1", concurrency=8)
+        >>> model.name
+        'my-model'
     """
 
     name: str
@@ -52,19 +57,18 @@ class ModelSpec:
         is_remote = self.endpoint is not None
         for option in ("device", "precision", "trust_remote_code") if is_remote else ("concurrency", "max_tokens"):
             if getattr(self, option):
-                where = "does not go with" if is_remote else "needs"
-                raise CompbenchError(f"--{option.replace('_', '-')} {where} --endpoint.")
+                verb = "cannot be used with" if is_remote else "needs"
+                raise CompbenchError(f"--{option.replace('_', '-')} {verb} --endpoint.")
         if any(number is not None and number < 1 for number in (self.concurrency, self.max_tokens)):
             raise CompbenchError("--concurrency and --max-tokens must be at least 1.")
 
     @property
-    def public_name(self) -> str:
-        """The name that is published, which leaves out where a folder is on this machine."""
-        return (
-            Path(self.name).resolve().name if self.name.startswith(("/", ".")) or Path(self.name).drive else self.name
-        )
+    def _public_name(self) -> str:
+        """Return the name to publish. For a local folder it is only the last component of the path."""
+        is_path = self.name.startswith(("/", ".")) or Path(self.name).drive
+        return Path(self.name).resolve().name if is_path else self.name
 
-    def load(self) -> Model:
+    def _load(self) -> Model:
         if self.endpoint is not None:
             return Endpoint(self.endpoint, self.name, self.concurrency or DEFAULT_CONCURRENCY, self.max_tokens)
         if is_import_path(self.name):
@@ -93,33 +97,45 @@ def ask(
 ) -> list[SavedRun]:
     """Ask a vision-language model what changed in each test pair.
 
+    Nothing is trained. Each pair becomes a multiple-choice question, and the answers are scored by name.
+
     Args:
-        datasets: One or more datasets or suites. A missing built-in dataset that needs no download is generated.
-        model: A Hugging Face name or folder, a `ModelSpec`, or a function from a list of `Message` to the reply.
-        shots: How many of each fold's training pairs come before the question as examples. With 0, there are no folds.
-        seeds: How many times to ask, each with another order of the options and other examples.
-        limit: Ask about only this many test pairs, spread evenly over the cells. The result is then incomplete.
-        blind: Show no images, as a control.
-        method: The entry's name. By default, the model's name with the shots.
+        datasets: One or more datasets or suites. A missing built-in dataset is generated, unless it needs a download.
+        model: A Hugging Face name or folder, a `ModelSpec`, or a function that takes a list of `Message` and returns
+            the reply.
+        shots: The number of each fold's training pairs to show as examples before the question. With 0, the answers
+            are zero-shot and have no folds.
+        seeds: The number of times to ask, each with a new order of the options and new examples.
+        limit: If given, ask about only this many test pairs, spread evenly over the cells. The submission is then
+            incomplete, and is not ranked.
+        blind: Whether to leave out the images, as a control.
+        method: The name on the leaderboard. The default is the model's name with the number of shots.
         data: The folder that holds the datasets.
-        out: A folder to save in, where finished runs are found again, or a `.json` or `.json.gz` file for one dataset.
-        overwrite: Do finished runs again, and replace their files.
-        refresh: Ask again even where the cache has a reply, as when a server has new weights under an old name.
+        out: The folder to save the submissions in, or a `.json` or `.json.gz` file for one dataset. Runs that are
+            already finished there are skipped. By default, nothing is saved.
+        overwrite: Whether to repeat finished runs and replace their files.
+        refresh: Whether to ask the model again instead of using cached replies, as is needed when a server has new
+            weights under an old name.
 
     Returns:
-        For each dataset, the `submission`, its `path`, and whether it `was_skipped` as already finished.
+        A named tuple for each dataset, with the `submission`, the `path` of its file (None without `out`), and
+        `was_skipped`, which is true if the run was already finished.
+
+    Example:
+        >>> (run,) = compbench.ask("mujoco", lambda chat: "A", limit=9, method="always A")
+        >>> result = compbench.score(run.submission)
+        >>> result.kind, result.test_pairs, result.answered
+        ('zero-shot', 9, 1.0)
     """
     settings = Settings(shots, seeds, limit, blind)
     spec = ModelSpec(model) if isinstance(model, str) else model
-    name = spec.public_name if isinstance(spec, ModelSpec) else getattr(spec, "__name__", type(spec).__name__)
-    remarks = [f"{shots}-shot"] * bool(shots) + ["blind"] * blind
-    method = method or name + (f" ({', '.join(remarks)})" if remarks else "")
+    name = spec._public_name if isinstance(spec, ModelSpec) else getattr(spec, "__name__", type(spec).__name__)
+    qualifiers = [f"{shots}-shot"] * bool(shots) + ["blind"] * blind
+    method = method or name + (f" ({', '.join(qualifiers)})" if qualifiers else "")
 
-    given = [datasets] if isinstance(datasets, str | os.PathLike | Dataset | Suite) else list(datasets)
-    opened = {each.dataset.fingerprint: each.dataset for each in open_targets(expand_targets(given), data)}
-    if not opened:
-        raise CompbenchError("there is no dataset to ask about.")
-    is_file = out is not None and str(out).lower().endswith((".json", ".json.gz"))
+    targets = open_targets(expand_targets(as_list(datasets, "dataset")), data)
+    opened = {target.dataset.fingerprint: target.dataset for target in targets}
+    is_file = out is not None and has_json_suffix(out)
     if is_file and len(opened) > 1:
         raise CompbenchError(f"{out} is one file, and there are {len(opened)} datasets. Give a folder.")
     # Everything is checked before a model is loaded or paid for.
@@ -127,18 +143,20 @@ def ask(
     prompts = {fingerprint: Prompts(dataset, settings) for fingerprint, dataset in opened.items()}
     method = Submission(next(iter(opened.values())), method).method
 
-    loaded = spec.load() if isinstance(spec, ModelSpec) else OwnModel(spec)
+    loaded = spec._load() if isinstance(spec, ModelSpec) else OwnModel(spec)
     about = {"encoder": name} | settings.about | loaded.about
-    run = Run(method, asdict(settings) | about | {"model": loaded.identity}, is_reproducible=bool(loaded.identity))
+    run = RunConfig(
+        method, asdict(settings) | about | {"model": loaded.identity}, is_reproducible=bool(loaded.identity)
+    )
 
     def answer(dataset: Dataset) -> Submission:
         return prompts[dataset.fingerprint].ask(loaded, method, about, refresh)
 
     try:
-        results = list(store.complete(run, list(opened.values()), answer))
+        results = list(store.find_or_run(run, list(opened.values()), answer))
     except CompbenchError as error:
         if isinstance(loaded, Endpoint) and loaded.has_replied:
-            raise CompbenchError(f"{error} The replies so far are kept, so the same command resumes.") from None
+            raise CompbenchError(f"{error} The replies so far are cached, so the same command resumes.") from None
         raise
     for result in results:
         if result.was_skipped:

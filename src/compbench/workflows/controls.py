@@ -1,4 +1,4 @@
-"""`run_controls`: the entries with no encoder, on suites and datasets."""
+"""The `run_controls` function, which trains the controls that use no pretrained encoder."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -9,8 +9,8 @@ from compbench.baselines.probing.fits import check_fits
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.suites import Suite
 from compbench.utils.files import PathLike
-from compbench.workflows.result_store import ResultStore, Run
-from compbench.workflows.sweeps.arguments import several
+from compbench.workflows.arguments import as_list
+from compbench.workflows.result_store import ResultStore, RunConfig
 from compbench.workflows.sweeps.results import Sweep
 from compbench.workflows.targets import expand_targets, open_targets
 
@@ -25,38 +25,39 @@ def run_controls(
     overwrite: bool = False,
     workers: int | None = None,
 ) -> Sweep:
-    """Train controls that use no encoder, to see how much of a score needs none. Finished runs in `out` are skipped.
+    """Train controls that use no pretrained encoder, to see how much of a score the pixels alone can reach.
 
     Args:
-        datasets: Suites and datasets. A built-in dataset that is missing and needs no download is generated.
-        controls: "pixel-difference", "scratch-cnn", which needs torch, or by default both.
-        seeds: The number of fits of each fold. The default is the suite's, or 3.
+        datasets: One or more datasets or suites. A missing built-in dataset is generated, unless it needs a download.
+        controls: "pixel-difference", "scratch-cnn" (which needs torch), or both, which is the default.
+        seeds: The number of training seeds for each fold. The default is the suite's number, or 3.
         data: The folder that holds the datasets.
-        out: The folder for the submissions. By default, nothing is saved.
-        overwrite: Do finished runs again, and replace their files.
-        workers: The number of processes. The default is one for each core.
+        out: The folder to save the submissions in. Runs that are already finished there are skipped. By default,
+            nothing is saved.
+        overwrite: Whether to repeat finished runs and replace their files.
+        workers: The number of worker processes. The default is one for each core.
 
-    Example:
-        >>> print(compbench.run_controls("core", "pixel-difference"))
+    Returns:
+        The submissions and their scores.
     """
-    names = several(CONTROLS if controls is None else controls, "control")
+    names = as_list(CONTROLS if controls is None else controls, "control")
     for name in names:
         load_control(name)
-    targets = open_targets(expand_targets(several(datasets, "dataset")), data)
+    targets = open_targets(expand_targets(as_list(datasets, "dataset")), data)
     by_seeds: dict[int, dict[Path, Dataset]] = {}
     for target in targets:
-        count = target.seeds if seeds is None else seeds
-        check_fits(target.dataset, count, None)
-        by_seeds.setdefault(count, {})[target.dataset.folder] = target.dataset
+        n_seeds = target.default_seeds if seeds is None else seeds
+        check_fits(target.dataset, n_seeds, None)
+        by_seeds.setdefault(n_seeds, {})[target.dataset.folder] = target.dataset
     store = ResultStore(None if out is None else Path(out), [each.dataset for each in targets], overwrite=overwrite)
     runs = [
         saved
         for name in names
-        for count, group in by_seeds.items()
-        for saved in store.complete(
-            Run(name, {"seeds": count}),
+        for n_seeds, group in by_seeds.items()
+        for saved in store.find_or_run(
+            RunConfig(name, {"seeds": n_seeds}),
             list(group.values()),
-            partial(train_control, name=name, seeds=count, workers=workers),
+            partial(train_control, name=name, seeds=n_seeds, workers=workers),
         )
     ]
     return Sweep(runs, [], list(dict.fromkeys(target.suite for target in targets if target.suite)))

@@ -1,4 +1,4 @@
-"""The whole job in small: generate, predict, score and rank."""
+"""The `demo` function, which generates, predicts, scores and ranks on a small scale."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,8 @@ DEMO_SCENES = 20
 
 
 class Demo(NamedTuple):
+    """The outputs of `demo`."""
+
     datasets: list[Dataset]
     submissions: list[Path]
     leaderboard: Leaderboard
@@ -24,11 +26,17 @@ class Demo(NamedTuple):
 
 
 def demo(out: PathLike = "compbench-demo", *, overwrite: bool = False) -> Demo:
-    """Generate a small version of `core`, and score and rank some baselines, with no download and no torch.
+    """Generate a small version of the `core` suite, then score and rank four baselines on it.
+
+    It needs no download and no torch.
 
     Args:
-        out: The folder in which to make `data/`, `submissions/` and `site/`.
-        overwrite: Replace submissions and pages even if the demo did not write them, or they were edited since.
+        out: The folder in which to create `data/`, `submissions/` and `site/`.
+        overwrite: Whether to replace submissions and pages that the demo did not write, or that were edited since.
+
+    Returns:
+        A named tuple with the `datasets`, the paths of the `submissions`, their `leaderboard`, and the path of the
+        site's first `page`.
     """
     data, folder, site = (Path(out, name) for name in ("data", "submissions", "site"))
     check_site(site, overwrite)

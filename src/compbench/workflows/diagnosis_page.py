@@ -1,4 +1,4 @@
-"""An encoder's diagnosis as one page."""
+"""The HTML report of an encoder's diagnosis."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,18 +25,21 @@ if TYPE_CHECKING:
     from compbench.baselines.companions.diagnosis.findings import Diagnosis, Example, Findings
 
 HISTOGRAM_BINS = 48
-MIN_HARMFUL_SHARE = 0.05
+MIN_HARMFUL_SHARE = 0.05  # Outlier tokens that carry less of the change than this do no harm.
 SMALLEST_NORM = 1e-6  # Norms are drawn on a log scale, which has no 0.
 _COLOUR_MAP = mpl.colormaps["viridis"].resampled(64)
 
 
 def write_diagnosis(diagnosis: "Diagnosis", path: PathLike, *, overwrite: bool = False) -> Path:
-    """Write a diagnosis as a standalone page, and return its path.
+    """Write an encoder's diagnosis as a standalone HTML report, with charts and examples.
 
     Args:
         diagnosis: The result of `diagnose`.
-        path: Where the page goes.
-        overwrite: Replace the file at `path` even if compbench did not write it, or it was edited since.
+        path: The HTML file to write.
+        overwrite: Whether to replace a file that compbench did not write, or that was edited since.
+
+    Returns:
+        The path of the report.
     """
     findings = diagnosis.findings
     cutoff = findings.layers[-1].cutoff
@@ -54,7 +57,7 @@ def write_diagnosis(diagnosis: "Diagnosis", path: PathLike, *, overwrite: bool =
 
 
 def verdict(findings: "Findings") -> str:
-    """Answer whether outlier tokens corrupt where the change appears to be."""
+    """Return the report's answer to whether outlier tokens hide where the image changed."""
     outliers = findings.energy["outliers"]
     if findings.layers[-1].outlier_share == 0:
         return "No. The layer that is read has no outlier tokens."
@@ -78,7 +81,7 @@ def _norms_by_layer(findings: "Findings") -> Figure:
     axes.plot([layer.cutoff for layer in findings.layers], "--", color=COLOURS["faint"], label="outlier cutoff")
     axes.set(yscale="log", xlabel="layer", ylabel="token norm (log scale)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _plain_numbers(axes.yaxis)
+    _use_plain_tick_labels(axes.yaxis)
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -92,8 +95,8 @@ def _histogram(norms: NDArray[np.float32], cutoff: float) -> Figure:
     axes.hist(norms, edges.tolist(), log=True, label="tokens")
     axes.axvline(cutoff, linestyle="--", color=COLOURS["faint"], label=f"outlier cutoff, {cutoff:.3g}")
     axes.set(xscale="log", xlabel="token norm (log scale)", ylabel="number of tokens (log scale)")
-    _plain_numbers(axes.xaxis)
-    _plain_numbers(axes.yaxis)
+    _use_plain_tick_labels(axes.xaxis)
+    _use_plain_tick_labels(axes.yaxis)
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -107,24 +110,25 @@ def _colour_bars(cutoff: float) -> Figure:
     return figure
 
 
-def _plain_numbers(axis: "Axis") -> None:
-    """Label a log axis with plain numbers, between the powers of ten too if it spans few of them."""
+def _use_plain_tick_labels(axis: "Axis") -> None:
+    """Label a log axis with plain numbers. If its range is short, label ticks between the powers of ten too."""
     axis.set_major_formatter("{x:,g}")
     axis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.4)))
 
 
 def _pictures(example: "Example", cutoff: float) -> dict[str, str]:
-    found = np.where(example.discovered[..., None], example.source, example.source // 4)
+    discovered = np.where(example.discovered[..., None], example.source, example.source // 4)
     images = {
         "source": example.source,
-        "token norms": _heat(example.norms / cutoff),
-        "LOST": found,
+        "token norms": _heat_map(example.norms / cutoff),
+        "LOST": discovered,
         "edit": example.edited,
-        "‖Δz‖²": _heat(example.energy / (example.energy.max() or 1)),
+        "‖Δz‖²": _heat_map(example.energy / (example.energy.max() or 1)),
     }
     return {name: data_url(image) for name, image in images.items()}
 
 
-def _heat(shares: NDArray[np.float32]) -> Image:
+def _heat_map(shares: NDArray[np.float32]) -> Image:
+    """Return a grid of values from 0 to 1 as a colour image."""
     colours = _COLOUR_MAP(shares.clip(0, 1), bytes=True)[..., :3]
     return as_uint8(cv2.resize(colours, (PICTURE_PX, PICTURE_PX), interpolation=cv2.INTER_NEAREST_EXACT))

@@ -1,4 +1,4 @@
-"""Where submissions are saved, and whether a run has been done already."""
+"""The result store, which saves submissions and recognises runs that are already finished."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,37 +21,49 @@ from compbench.utils.text import read_text
 RUN_ID_DIGITS = 16
 
 
-class Run(NamedTuple):
-    """One method with all its settings, on any dataset."""
+class RunConfig(NamedTuple):
+    """A method with all its settings. The same configuration can be run on several datasets.
+
+    Attributes:
+        method: The name of the method.
+        settings: Plain values that determine the predictions, such as the digest of the weights, and the seeds.
+        is_reproducible: Whether the same settings always give the same predictions. If not, the run is never skipped.
+    """
 
     method: str
     settings: Mapping[str, Any]
-    """Plain values that determine the predictions, such as the weights' digest, the seeds and the folds."""
     is_reproducible: bool = True
-    """False if the predictions may differ although the settings are the same. Such a run is never skipped."""
 
     def id(self, *more: object) -> str:
+        """Return a digest of the configuration, the version of compbench and any further values."""
         return digest(__version__, self.method, self.settings, *more)[:RUN_ID_DIGITS]
 
 
 class SavedRun(NamedTuple):
-    """The result of one run on one dataset."""
+    """The result of one run on one dataset.
+
+    Attributes:
+        submission: The predictions.
+        path: The submission's file, or None if nothing is saved.
+        was_skipped: Whether the run was already finished, so that the submission was read from its file.
+    """
 
     submission: Submission
     path: Path | None
     was_skipped: bool
-    """True if it was read from an earlier run's file."""
 
 
-class _Fit(msgspec.Struct):
-    held_out: str = NO_FOLD
+class _FitHeader(msgspec.Struct):
+    held_out: str = NO_FOLD  # The name of the fit's fold.
 
 
 class _Header(msgspec.Struct):
+    """The fields of a submission's file that identify its run. Decoding skips the predictions, so it is fast."""
+
     method: str
     fingerprint: str
     about: dict[str, Any]
-    fits: list[_Fit]
+    fits: list[_FitHeader]
     kind: Any = "trained"
     sample: Any = False
 
@@ -68,16 +80,16 @@ class _Header(msgspec.Struct):
 
 
 class ResultStore:
-    """Saves submissions as `<out>/<dataset>/<method>.json`, and replaces no file unless told to.
+    """A folder of submissions, saved as `<out>/<dataset>/<method>.json`, in which no file is replaced by default.
 
-    A finished run is recognised by the digest of its settings, which its file holds as `about["run"]`. If a method's
-    name is taken by a run with other settings, the new one is named `<method> (run 2)`.
+    A finished run is recognised by the digest of its settings, which its file holds as `about["run"]`, so the file may
+    be renamed or gzipped. If a run with other settings has the method's name, the new one is named `<method> (run 2)`.
 
     Args:
         out: The folder, or the file if `is_file`. With None, nothing is saved.
         datasets: The datasets that results will be saved for. The output is checked for each of them at once.
         is_file: Whether `out` is the file of a single run.
-        overwrite: Do finished runs again, and replace the files that are there now.
+        overwrite: Whether to repeat finished runs, and replace the files that are there now.
     """
 
     def __init__(
@@ -92,80 +104,85 @@ class ResultStore:
         elif out is not None:
             for dataset in datasets:
                 check_output(out / dataset.name / "submission.json", overwrite=True)
-        # Only files from before may be replaced, or two runs of one name would overwrite each other.
-        self._replaceable = {_version(path) for each in datasets for path in self._files(each) if overwrite}
+        # Only files that exist now may be replaced. Otherwise two runs of one name would overwrite each other.
+        self._replaceable = {_file_version(path) for each in datasets for path in self._files(each) if overwrite}
 
-    def find(self, run: Run, dataset: Dataset) -> SavedRun | None:
-        """Give the finished run, or None if it is still to do. Fails if it is to do and its file is taken."""
+    def find(self, run: RunConfig, dataset: Dataset) -> SavedRun | None:
+        """Return the run's saved result, or None if it is not finished.
+
+        Raises:
+            CompbenchError: If it is not finished, and `out` is a file that holds something else.
+        """
         if run.is_reproducible and not self._overwrite:
-            for path in self._files_of(run.id(), dataset):
+            for path in self._files_of_run(run.id(), dataset):
                 if submission := _load(path, dataset):
                     return SavedRun(submission, path, was_skipped=True)
         if self._is_file and self._out is not None:
             check_output(self._out, self._overwrite)
         return None
 
-    def complete(
+    def find_or_run(
         self,
-        run: Run,
+        run: RunConfig,
         datasets: Sequence[Dataset],
-        train: Callable[[Dataset], Submission],
+        predict: Callable[[Dataset], Submission],
         all_datasets: Sequence[Dataset] = (),
     ) -> Iterator[SavedRun]:
-        """Yield the run's result on each dataset, calling `train` and saving at once where it is not finished.
+        """Yield the run's result on each dataset. Where it is not finished, call `predict` and save the result at once.
 
         Args:
-            run: What `train` does.
-            datasets: The datasets to do now.
-            train: Gives the run's submission for a dataset.
-            all_datasets: The run's datasets, if other workers do some of them. It gets the same name on all.
+            run: The configuration that `predict` runs.
+            datasets: The datasets to yield results for.
+            predict: A function that returns the run's submission for a dataset.
+            all_datasets: All the run's datasets, if other workers do some of them. The method gets one name on all.
         """
         run_id = run.id() if run.is_reproducible else None
         for dataset in datasets:
             if finished := self.find(run, dataset):
                 yield finished
                 continue
-            submission = train(dataset)
-            run_id = run_id or run.id(_content(submission))
+            submission = predict(dataset)
+            run_id = run_id or run.id(_content_digest(submission))
             submission.about["run"] = run_id
             if _is_complete(submission):  # An entry that lacks folds is not ranked, so it may share its name.
-                submission.method = self._free_name(run.method, run_id, all_datasets or datasets)
+                submission.method = self._unused_name(run.method, run_id, all_datasets or datasets)
             yield SavedRun(submission, self._save(submission), was_skipped=False)
 
-    def _free_name(self, method: str, run_id: str, datasets: Sequence[Dataset]) -> str:
-        """A name that no other run has on any of the datasets, as a suite's score joins its entries by name."""
-        own, taken = [], set()
+    def _unused_name(self, method: str, run_id: str, datasets: Sequence[Dataset]) -> str:
+        """Return a method name that no other run has on any of the datasets, as a suite joins its entries by name."""
+        own_names, taken = [], set()
         for dataset in datasets:
             for path, header in self._headers_of(dataset):
                 if header.run_id == run_id:
-                    own.append(header.method)
-                elif _version(path) not in self._replaceable and header.is_complete(dataset):
+                    own_names.append(header.method)
+                elif _file_version(path) not in self._replaceable and header.is_complete(dataset):
                     taken.add(header.method)
-        return next(name for name in itertools.chain(own, numbered_names(method)) if name not in taken)
+        return next(name for name in itertools.chain(own_names, numbered_names(method)) if name not in taken)
 
     def _save(self, submission: Submission) -> Path | None:
+        """Save a submission under the first usable path, unless an identical one is saved already."""
         if self._out is None:
             return None
         dataset = submission.dataset
-        earlier = self._files_of(submission.about["run"], dataset)
+        earlier = self._files_of_run(submission.about["run"], dataset)
         for path in earlier:
-            saved = None if _version(path) in self._replaceable else _load(path, dataset)
-            if saved and _content(saved) == _content(submission):
+            saved = None if _file_version(path) in self._replaceable else _load(path, dataset)
+            if saved and _content_digest(saved) == _content_digest(submission):
                 return path
-        namesakes = [
+        same_method = [
             path
             for path, header in self._headers_of(dataset)
             if (header.method, header.kind, header.folds) == (submission.method, submission.kind, _folds(submission))
             and not (header.sample or submission.is_sample)
         ]
-        usual = self._out if self._is_file else self._out / dataset.name / _file_name(submission)
-        others = (usual.with_name(f"{number}-{usual.name}") for number in itertools.count(2))
-        paths = itertools.chain(earlier, namesakes, [usual], others)
-        return next(path for path in paths if self._write(submission, path))
+        default = self._out if self._is_file else self._out / dataset.name / _file_name(submission)
+        numbered = (default.with_name(f"{number}-{default.name}") for number in itertools.count(2))
+        paths = itertools.chain(earlier, same_method, [default], numbered)
+        return next(path for path in paths if self._try_to_write(submission, path))
 
-    def _write(self, submission: Submission, path: Path) -> bool:
-        """Write the file unless it exists and must be kept, even if another process wants the same name."""
-        if not path.exists() or _version(path) in self._replaceable:
+    def _try_to_write(self, submission: Submission, path: Path) -> bool:
+        """Write the file and return True, unless it must be kept or another process creates it first."""
+        if not path.exists() or _file_version(path) in self._replaceable:
             is_new = not path.exists()
             with suppress(FileExistsError), replacing(path) as temporary:
                 # The suffix tells `save` whether to compress.
@@ -180,7 +197,7 @@ class ResultStore:
         paths = [self._out] if self._is_file else sorted((self._out / dataset.name).glob("[!.]*.json*"))
         return [path for path in paths if path.is_file()]
 
-    def _files_of(self, run_id: str, dataset: Dataset) -> list[Path]:
+    def _files_of_run(self, run_id: str, dataset: Dataset) -> list[Path]:
         return [path for path, header in self._headers_of(dataset) if header.run_id == run_id]
 
     def _headers_of(self, dataset: Dataset) -> list[tuple[Path, _Header]]:
@@ -188,7 +205,7 @@ class ResultStore:
         return [(path, header) for path, header in headers if header and header.fingerprint == dataset.fingerprint]
 
     def _header(self, path: Path) -> _Header | None:
-        if (version := _version(path)) not in self._headers:
+        if (version := _file_version(path)) not in self._headers:
             try:
                 self._headers[version] = msgspec.json.decode(read_text(path, MAX_BYTES), type=_Header)
             except (CompbenchError, msgspec.DecodeError, RecursionError):
@@ -204,7 +221,8 @@ def numbered_names(method: str) -> Iterator[str]:
         yield method[: MAX_METHOD_LENGTH - len(suffix)] + suffix
 
 
-def _version(path: Path) -> tuple[Path, int]:
+def _file_version(path: Path) -> tuple[Path, int]:
+    """Return a key that changes when the file does."""
     return path.absolute(), path.stat().st_mtime_ns
 
 
@@ -217,8 +235,8 @@ def _load(path: Path, dataset: Dataset) -> Submission | None:
     return submission
 
 
-def _content(submission: Submission) -> str:
-    """A digest of the predictions and of what the submission says about them."""
+def _content_digest(submission: Submission) -> str:
+    """Return a digest of a submission's predictions and metadata."""
     about = {key: value for key, value in submission.about.items() if key != "run"}
     predictions = [
         (fit.fold, fit.seed, [slots.names[code] for code in slots.codes.tolist()])

@@ -1,4 +1,4 @@
-"""`run`: from the name of a dataset and an encoder to a submission."""
+"""The `run` function, which evaluates one encoder on one dataset."""
 
 from collections.abc import Iterable
 
@@ -25,24 +25,31 @@ def run(
     method: str | None = None,
     batch_size: int | None = None,
 ) -> Submission:
-    """Train a readout on an encoder's frozen tokens, and predict the test pairs. Nothing is saved.
+    """Train a readout on an encoder's frozen tokens, and predict the test pairs.
 
-    It is safe inside a training loop: the model, the random generators and torch's settings are left as they were.
+    Nothing is saved. It is safe to call inside a training loop: the model, the random generators and torch's settings
+    are left as they were. For several datasets, encoders or layers, use `sweep`.
 
     Args:
-        dataset: A dataset, its name in `data`, its folder, or a suite of one dataset such as `core-lite`. A built-in
-            dataset that is missing and needs no download is generated.
-        encoder: Anything that `load_encoder` takes or returns.
-        readout: A name, or a readout of your own. The default is the suite's, `standard` for a furniture dataset, and
-            otherwise `so-opf`.
-        seeds: The number of fits of each fold. The default is the suite's, or 3.
-        folds: The folds to train. The default is all.
+        dataset: A dataset, its name in `data`, its folder, or a suite of one dataset such as `core-lite`. A missing
+            built-in dataset is generated, unless it needs a download.
+        encoder: Anything that `load_encoder` takes or returns, such as a Hugging Face name or an `nn.Module`.
+        readout: The name of a readout, or a `Readout` of your own. The default is the suite's readout. Outside a suite,
+            it is `standard` for a furniture dataset and `so-opf` for any other.
+        seeds: The number of training seeds for each fold. The default is the suite's number, or 3.
+        folds: The names of the folds to train. The default is all of them.
         data: The folder that holds the datasets.
-        method: The name of the entry. The default names the encoder and the readout.
-        batch_size: Images in each forward pass. The default is 4 on a CPU and 64 on a GPU.
+        method: The name on the leaderboard. The default names the encoder and the readout.
+        batch_size: The number of images in each forward pass. The default is 4 on a CPU and 64 on a GPU.
+
+    Returns:
+        The predictions of every fit, ready for `score`.
 
     Example:
-        >>> compbench.score(compbench.run("core-lite", "facebook/dinov2-small")).score
+        >>> submission = compbench.run("mujoco", "pixels", "retrieval", seeds=1)
+        >>> result = compbench.score(submission)
+        >>> result.method, result.complete
+        ('pixels + retrieval', True)
     """
     requests = expand_targets([dataset])
     if len(requests) > 1:
@@ -52,8 +59,8 @@ def run(
     return run_readout(
         target.dataset,
         encoder,
-        chosen or target.readout,
-        seeds=target.seeds if seeds is None else seeds,
+        chosen or target.default_readout,
+        seeds=target.default_seeds if seeds is None else seeds,
         folds=folds,
         method=method,
         batch_size=batch_size,

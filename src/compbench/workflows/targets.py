@@ -1,4 +1,4 @@
-"""The datasets that a run is asked for: opening them, generating missing ones, and their default readouts."""
+"""The datasets that a workflow runs on. This module opens them, generates missing ones and gives their defaults."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -19,20 +19,20 @@ logger = logging.getLogger(__name__)
 
 
 class Target(NamedTuple):
-    """An open dataset, and the suite that it was asked for in, if any."""
+    """An open dataset, and the suite through which it was requested, if any."""
 
     dataset: Dataset
     suite: Suite | None
 
     @property
-    def readout(self) -> str:
-        """The name of the default readout."""
+    def default_readout(self) -> str:
+        """Return the name of the readout to use if the user names none."""
         is_furniture = self.dataset.manifest.recipe.get("source", {}).get("kind") == "furniture"
         return (self.suite or SUITES["core" if is_furniture else "paper"]).readout
 
     @property
-    def seeds(self) -> int:
-        """The default number of seeds."""
+    def default_seeds(self) -> int:
+        """Return the number of seeds to use if the user gives none."""
         return self.suite.seeds if self.suite else Suite.seeds
 
 
@@ -42,14 +42,14 @@ def expand_targets(given: Iterable[Dataset | Suite | PathLike]) -> list[Dataset 
 
 
 def open_targets(requests: Sequence[Dataset | DatasetRequest], data: PathLike) -> list[Target]:
-    """Open the datasets. Missing ones are generated, but only once it is clear that every dataset can be had."""
+    """Open the datasets, and generate missing ones once it is certain that all the others are available."""
     catalog = Catalog(data)
     opened: dict[str, Dataset] = {}
     recipes = {}
     for request in requests:
         if isinstance(request, Dataset):
             continue
-        if _is_to_generate(request, catalog):
+        if _needs_generating(request, catalog):
             recipes[request.dataset] = _offline_recipe(request, catalog)
         else:
             opened[request.dataset] = catalog.open(request.dataset)
@@ -62,7 +62,7 @@ def open_targets(requests: Sequence[Dataset | DatasetRequest], data: PathLike) -
     ]
 
 
-def _is_to_generate(request: DatasetRequest, catalog: Catalog) -> bool:
+def _needs_generating(request: DatasetRequest, catalog: Catalog) -> bool:
     # `data` may be one dataset's own folder, which must not get another dataset inside it.
     folders = catalog.folder, catalog.folder / request.dataset, Path(request.dataset)
     if any((folder / MANIFEST_FILE).is_file() for folder in folders):
@@ -73,6 +73,7 @@ def _is_to_generate(request: DatasetRequest, catalog: Catalog) -> bool:
 
 
 def _offline_recipe(request: DatasetRequest, catalog: Catalog) -> "compbench.Recipe":
+    """Return the recipe of a missing dataset, or raise an error if generating it needs a download."""
     recipe = compbench.load_recipe(request.recipe)
     if recipe.source["kind"] in DOWNLOADED_SOURCES and recipe.input is None:
         raise CompbenchError(

@@ -1,1 +1,1 @@
-"""Sweeps: every combination of some datasets, encoders, readouts and layers."""
+"""Sweeps, which run every combination of some datasets, encoders, readouts and layers."""

@@ -1,4 +1,4 @@
-"""The work of one encoder in a sweep, in this process or in a worker."""
+"""Jobs, each of which does one encoder's part of a sweep, in this process or in a worker."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.submissions.submission import Submission
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import PathLike
-from compbench.workflows.result_store import ResultStore, Run, SavedRun
+from compbench.workflows.result_store import ResultStore, RunConfig, SavedRun
 
 Layers = Sequence[int] | Literal["all"] | None
 
@@ -31,11 +31,21 @@ _ONE_JOB_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class EncoderSpec:
-    """An encoder with its options. A sweep loads it only when its turn comes, in the process that runs it.
+    """An encoder and its options, for `sweep`.
+
+    The encoder is loaded only when its turn comes, in the process that runs it, so one model is in memory at a time.
 
     Attributes:
-        encoder: Anything that `load_encoder` takes. So are `weights`, `precision`, `device` and `trust_remote_code`.
-        batch_size: Images in each forward pass. The default is 4 on a CPU and 64 on a GPU.
+        encoder: Anything that `load_encoder` takes.
+        weights: A checkpoint to load into the encoder's architecture.
+        precision: "float32" or "bfloat16". The default is that of `load_encoder`.
+        device: The torch device. The default is a GPU if there is one.
+        trust_remote_code: Whether the model's repository may run its own Python code.
+        batch_size: The number of images in each forward pass. The default is 4 on a CPU and 64 on a GPU.
+
+    Example:
+        >>> print(compbench.EncoderSpec("facebook/dinov2-small", weights="step-1000.pt"))
+        facebook/dinov2-small with step-1000.pt
     """
 
     encoder: EncoderLike
@@ -58,7 +68,7 @@ class EncoderSpec:
         )
         return f"{name} with {self.weights}" if self.weights else str(name)
 
-    def load(self) -> Encoder:
+    def _load(self) -> Encoder:
         if isinstance(self.encoder, Encoder):
             return self.encoder
         return load_encoder(
@@ -69,8 +79,8 @@ class EncoderSpec:
             trust_remote_code=self.trust_remote_code,
         )
 
-    def with_absolute_paths(self) -> "EncoderSpec":
-        """The same encoder for a worker, whose working folder may be another."""
+    def _with_absolute_paths(self) -> "EncoderSpec":
+        """Return the same encoder with absolute paths, as a worker may have another working folder."""
         encoder = self.encoder
         if not (isinstance(encoder, Encoder) or callable(encoder)) and Path(encoder).exists():
             encoder = Path(encoder).absolute()
@@ -86,10 +96,16 @@ class Experiment(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """A part of a sweep that gave no result."""
+    """A part of a sweep that gave no result: `what` names it, and `message` is the error."""
 
     what: str
     message: str
+
+
+class _PendingProbe(NamedTuple):
+    probe: Probe
+    unfinished: list[Dataset]
+    all_datasets: list[Dataset]
 
 
 Outcome = SavedRun | Failure
@@ -97,11 +113,11 @@ Outcome = SavedRun | Failure
 
 @dataclass(frozen=True)
 class Job:
-    """Every experiment and layer of one encoder, with one forward pass over each image.
+    """All the experiments and layers of one encoder, which need only one forward pass over each image.
 
     Attributes:
-        share: The only dataset to do, if other jobs do the encoder's other datasets.
-        stop_on_error: Raise errors, in place of reporting them and going on.
+        stop_on_error: Whether to raise errors, instead of reporting them and continuing.
+        only_dataset: The folder of the only dataset to do, if other jobs do the encoder's other datasets.
     """
 
     spec: EncoderSpec
@@ -111,42 +127,45 @@ class Job:
     method: str | None
     store: ResultStore
     stop_on_error: bool
-    share: Path | None = None
+    only_dataset: Path | None = None
 
     def run(self, report: Callable[[Outcome], None]) -> None:
         """Do the work, and report each outcome as soon as it is known."""
         with self.reporting_errors(str(self.spec), report), isolated_torch_state():
-            encoder = self.spec.load()
+            encoder = self.spec._load()
             encoder.prepare(self.experiments[0].datasets[0].manifest.size)
             pending = self._pending(encoder, report)
-            layers = [probe.layer for probe, _, _ in pending]
+            layers = [each.probe.layer for each in pending]
             with FeatureExtractor(encoder, layers, self.spec.batch_size) as extractor:
-                extractor.reserve(dataset for _, datasets, _ in pending for dataset in datasets)
-                for probe, datasets, all_datasets in pending:
-                    self._train(probe, datasets, all_datasets, extractor, report)
+                extractor.reserve(dataset for each in pending for dataset in each.unfinished)
+                for each in pending:
+                    self._train(each, extractor, report)
+
+    def for_worker(self, dataset: Dataset) -> "Job":
+        """Return the part of this job that is on one dataset, in a form that a worker can run."""
+        return replace(self, spec=self.spec._with_absolute_paths(), only_dataset=dataset.folder)
 
     def run_in_worker(self) -> list[Outcome]:
+        """Do the work, and return all the outcomes at the end."""
         outcomes: list[Outcome] = []
         with _ONE_JOB_AT_A_TIME:
             self.run(outcomes.append)
         return outcomes
 
-    def _pending(
-        self, encoder: Encoder, report: Callable[[Outcome], None]
-    ) -> list[tuple[Probe, list[Dataset], list[Dataset]]]:
-        """Report what is finished. Return each other probe with its datasets that are to do, and all its datasets."""
+    def _pending(self, encoder: Encoder, report: Callable[[Outcome], None]) -> list[_PendingProbe]:
+        """Report the runs that are already finished, and return the probes that still need training."""
         pending = []
         for layer in self._chosen_layers(encoder, report):
             for readout, seeds, datasets in self.experiments:
                 probe = Probe(encoder, load_readout(readout), layer, seeds, self.folds, self.method)
-                to_do = []
-                for dataset in self._own_datasets(probe, datasets):
-                    if finished := self.store.find(_run_of(probe), dataset):
+                unfinished = []
+                for dataset in self._assigned_datasets(probe, datasets):
+                    if finished := self.store.find(_run_config(probe), dataset):
                         report(finished)
                     else:
-                        to_do.append(dataset)
-                if to_do:
-                    pending.append((probe, to_do, datasets))
+                        unfinished.append(dataset)
+                if unfinished:
+                    pending.append(_PendingProbe(probe, unfinished, datasets))
         return pending
 
     def _chosen_layers(self, encoder: Encoder, report: Callable[[Outcome], None]) -> list[int | None]:
@@ -160,22 +179,17 @@ class Job:
                 layers.append(encoder.resolve_layer(layer))
         return list(dict.fromkeys(layers))
 
-    def _own_datasets(self, probe: Probe, datasets: list[Dataset]) -> list[Dataset]:
-        if self.share is None:
+    def _assigned_datasets(self, probe: Probe, datasets: list[Dataset]) -> list[Dataset]:
+        if self.only_dataset is None:
             return datasets
         if probe.is_reproducible:
-            return [dataset for dataset in datasets if dataset.folder == self.share]
-        # Such a run is identified by its predictions on its first dataset, so one job does them all.
-        return datasets if datasets[0].folder == self.share else []
+            return [dataset for dataset in datasets if dataset.folder == self.only_dataset]
+        # An irreproducible run is identified by its predictions on its first dataset, so one job does all its datasets.
+        return datasets if datasets[0].folder == self.only_dataset else []
 
-    def _train(
-        self,
-        probe: Probe,
-        datasets: list[Dataset],
-        all_datasets: list[Dataset],
-        extractor: FeatureExtractor,
-        report: Callable[[Outcome], None],
-    ) -> None:
+    def _train(self, pending: _PendingProbe, extractor: FeatureExtractor, report: Callable[[Outcome], None]) -> None:
+        probe, datasets, all_datasets = pending
+
         def train(dataset: Dataset) -> Submission:
             return probe.train(dataset, extractor.features(dataset, probe.layer))
 
@@ -183,11 +197,12 @@ class Job:
         for dataset in datasets:
             extractor.encode(dataset)
         with self.reporting_errors(probe.method, report):
-            for saved in self.store.complete(_run_of(probe), datasets, train, all_datasets):
+            for saved in self.store.find_or_run(_run_config(probe), datasets, train, all_datasets):
                 report(saved)
 
     @contextmanager
     def reporting_errors(self, what: str, report: Callable[[Outcome], None]) -> Iterator[None]:
+        """Report an error in the block as a `Failure` of `what`, unless `stop_on_error` is set."""
         try:
             yield
         except Exception as error:
@@ -200,5 +215,5 @@ class Job:
                 report(Failure(what, f"{type(error).__name__}: {error}"))
 
 
-def _run_of(probe: Probe) -> Run:
-    return Run(probe.method, probe.settings, probe.is_reproducible)
+def _run_config(probe: Probe) -> RunConfig:
+    return RunConfig(probe.method, probe.settings, probe.is_reproducible)

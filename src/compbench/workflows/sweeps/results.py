@@ -1,4 +1,4 @@
-"""What a sweep returns, and the table and the plot that it writes beside its submissions."""
+"""The results of a sweep, and the table and the plot that it writes beside its submissions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from compbench.benchmark.datasets.suites import Suite
 from compbench.benchmark.submissions.submission import Submission
 from compbench.leaderboard.exports.formats import to_csv
 from compbench.leaderboard.exports.records import ENTRY_COLUMNS
+from compbench.leaderboard.ranking.folders import SWEEP_TABLE
 from compbench.leaderboard.ranking.rank import Leaderboard, rank
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import check_output, replacing, write_whole
@@ -19,18 +20,20 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-TABLE_FILE, PLOT_FILE = "sweep.csv", "layers.png"
-PLOT_MARK = "compbench sweep"
+PLOT_FILE = "layers.png"
+PLOT_MARK = "compbench sweep"  # It is stored in the plot's metadata, by which a later sweep recognises the file.
+HEAD_BYTES = 4096
 
 
 @dataclass(frozen=True, repr=False)
 class Sweep:
-    """The results of `sweep`. Printing it shows a table of the scores.
+    """The results of `sweep` or `run_controls`. Printing it shows a table of the scores.
 
     Attributes:
-        runs: The `submission`, `path` and `was_skipped` of each combination that has a result.
-        failures: The `what` and `message` of each encoder or combination that failed.
-        suites: The suites that were asked for.
+        runs: A named tuple for each combination that succeeded, with its `submission`, the `path` of its file (None if
+            nothing is saved), and `was_skipped`, which is true if the run was already finished.
+        failures: A named tuple for each encoder or combination that failed, with `what` failed and the error `message`.
+        suites: The suites that were requested.
     """
 
     runs: list[SavedRun]
@@ -39,30 +42,38 @@ class Sweep:
 
     @property
     def submissions(self) -> list[Submission]:
+        """Return the submission of each run."""
         return [run.submission for run in self.runs]
 
     @property
     def has_scores(self) -> bool:
-        """False if every dataset has a private test whose answer key is not here."""
+        """Return whether any run can be scored. A private test cannot be scored without its answer key."""
         return any(submission.dataset.has_test_labels for submission in self.submissions)
 
     @cached_property
     def ranking(self) -> Leaderboard:
-        """The scores, intervals and ranks on each dataset and suite."""
+        """Return the `Leaderboard` of the runs, with their scores, intervals and ranks on each dataset and suite."""
         if not self.has_scores:
             raise CompbenchError("these datasets have private tests, so only their host can score the submissions.")
         return rank([each for each in self.submissions if each.dataset.has_test_labels], suites=self.suites)
 
     def to_dataframe(self, *, suites: bool = False) -> "pandas.DataFrame":
-        """Give the scores as a tidy table with `encoder`, `readout` and `layer` columns.
+        """Return the scores as a pandas DataFrame, with `encoder`, `readout` and `layer` among its columns.
 
         Args:
-            suites: Give a row for each entry and suite, in place of each entry and dataset.
+            suites: Whether to return the suites' scores instead of the datasets'.
+
+        Returns:
+            A table with a row for each entry and dataset, or for each method and suite.
         """
         return self.ranking.to_dataframe(suites=suites)
 
     def plot_layers(self) -> "Figure":
-        """Plot the score against the layer, with a curve for each encoder and readout."""
+        """Plot score against layer, with a line for each encoder and readout.
+
+        Returns:
+            A matplotlib figure.
+        """
         return self.ranking.plot_layers()
 
     def __repr__(self) -> str:
@@ -75,17 +86,17 @@ class Sweep:
 
 
 def check_summary_files(folder: Path, with_plot: bool, overwrite: bool) -> None:
-    """Refuse to replace a table or a plot that is not an earlier sweep's."""
-    check_output(folder / TABLE_FILE, overwrite, lambda path: _head(path).startswith(_table_header()))
+    """Raise an error if `write_summary_files` would replace a file that no earlier sweep wrote."""
+    check_output(folder / SWEEP_TABLE, overwrite, lambda path: _head(path).startswith(_table_header()))
     if with_plot:
         check_output(folder / PLOT_FILE, overwrite, lambda path: PLOT_MARK.encode() in _head(path))
 
 
 def write_summary_files(results: Sweep, folder: Path, with_plot: bool) -> None:
-    """Write the tidy table, and the plot if there is a curve to draw."""
+    """Write `sweep.csv`, and `layers.png` if it is requested and there is a curve to draw."""
     from compbench.leaderboard.website.charts import layer_curves  # matplotlib is slow to import.
 
-    write_whole(folder / TABLE_FILE, to_csv(results.ranking))
+    write_whole(folder / SWEEP_TABLE, to_csv(results.ranking))
     if with_plot and any(layer_curves(board.ranked) for board in results.ranking.boards):
         with replacing(folder / PLOT_FILE) as temporary:
             results.plot_layers().savefig(temporary, format="png", dpi=150, metadata={"Software": PLOT_MARK})
@@ -97,4 +108,4 @@ def _table_header() -> bytes:
 
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4096)
+        return file.read(HEAD_BYTES)

@@ -1,11 +1,10 @@
-"""`sweep`: planning the combinations, sharing them out, and gathering their results."""
+"""The `sweep` function, which plans the combinations, distributes them to jobs and gathers the results."""
 
 import logging
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import as_completed
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,8 +19,8 @@ from compbench.benchmark.submissions.submission import Submission
 from compbench.parallel.executor import Executor
 from compbench.utils.errors import CompbenchError, quoted
 from compbench.utils.files import PathLike
+from compbench.workflows.arguments import as_list, has_json_suffix
 from compbench.workflows.result_store import ResultStore, SavedRun, numbered_names
-from compbench.workflows.sweeps.arguments import several
 from compbench.workflows.sweeps.jobs import EncoderSpec, Experiment, Failure, Job, Layers, Outcome
 from compbench.workflows.sweeps.results import Sweep, check_summary_files, write_summary_files
 from compbench.workflows.targets import Target, expand_targets, open_targets
@@ -43,33 +42,46 @@ def sweep(
     method: str | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
-    """Run every combination of the datasets, encoders, readouts and layers. Each may be one value or several.
+    """Run every combination of some datasets, encoders, readouts and layers.
 
-    Runs that are finished in `out` are skipped. If an encoder fails, the others go on, and the result lists it in
-    `failures`; if nothing at all succeeds, that is an error.
+    Each of the four may be one value or several. Each image goes through an encoder once, however many readouts and
+    layers there are. If an encoder or a readout fails, the others continue, so check the result's `failures`.
 
     Args:
-        datasets: Suites and datasets. A built-in dataset that is missing and needs no download is generated.
+        datasets: Datasets and suites. A missing built-in dataset is generated, unless it needs a download.
         encoders: Anything that `load_encoder` takes or returns, or an `EncoderSpec` to set weights and other options.
-        readouts: Names, or readouts of your own. The default is as for `run`.
-        layers: Layers, or "all". The default is each readout's own choice.
-        seeds: The number of fits of each fold. The default is the suite's, or 3.
-        folds: The folds to train. The default is all.
+        readouts: Names of readouts, or `Readout` objects of your own. The default is as for `run`.
+        layers: Layer numbers, or "all". The default is each readout's own choice.
+        seeds: The number of training seeds for each fold. The default is the suite's number, or 3.
+        folds: The names of the folds to train. The default is all of them.
         data: The folder that holds the datasets.
-        out: The folder for the submissions, `sweep.csv` and `layers.png`. For one combination on a dataset it is a
-            file, unless it ends with a slash. By default, nothing is saved.
-        overwrite: Do finished runs again, and replace their files.
-        method: The name of the entry, if there is only one encoder, readout and layer.
-        executor: Processes, GPUs or a Dask cluster to share the work. By default, it is done in this process.
+        out: The folder to save the submissions, `sweep.csv` and `layers.png` in. Runs that are already finished there
+            are skipped. For a single combination on a dataset, it is a file unless it ends with a slash. By default,
+            nothing is saved.
+        overwrite: Whether to repeat finished runs and replace their files.
+        method: The name on the leaderboard, if there is only one encoder, readout and layer.
+        executor: The processes, GPUs or Dask cluster that share the work. By default, it is done in this process.
+
+    Returns:
+        The submissions, their scores, and any failures.
+
+    Raises:
+        CompbenchError: If an argument is invalid, or no combination succeeds.
 
     Example:
-        >>> results = compbench.sweep("core", ["facebook/dinov2-small", "random-vit"], layers="all", out="results")
-        >>> results.to_dataframe()
+        >>> readouts = ["retrieval", compbench.Retrieval(shots=1)]
+        >>> results = compbench.sweep("mujoco", "pixels", readouts, seeds=1, out="results")
+        >>> results.failures
+        []
+        >>> results.to_dataframe()[["dataset", "encoder", "rank"]]
+          dataset encoder  rank
+        0  mujoco  pixels     1
+        1  mujoco  pixels     2
     """
-    requests = expand_targets(several(datasets, "dataset"))
-    specs = [each if isinstance(each, EncoderSpec) else EncoderSpec(each) for each in several(encoders, "encoder")]
-    chosen_readouts = None if readouts is None else several(readouts, "readout")
-    chosen_layers, chosen_folds = _parse_layers(layers), tuple(several(folds, "fold")) if folds else None
+    requests = expand_targets(as_list(datasets, "dataset"))
+    specs = [each if isinstance(each, EncoderSpec) else EncoderSpec(each) for each in as_list(encoders, "encoder")]
+    chosen_readouts = None if readouts is None else as_list(readouts, "readout")
+    chosen_layers, chosen_folds = _parse_layers(layers), tuple(as_list(folds, "fold")) if folds else None
     for readout in chosen_readouts or ():
         load_readout(readout)
     has_layer_curve = chosen_layers == "all" or len(chosen_layers or ()) > 1
@@ -89,7 +101,7 @@ def sweep(
     if method is not None:
         Submission(distinct[0], method)  # Refuses a bad name before the work.
     is_one_run = is_one_method and len(experiments) == len(distinct) == 1
-    is_file = out is not None and _is_file(out, is_one_run, bool(suites))
+    is_file = out is not None and _is_output_file(out, is_one_run, bool(suites))
     folder = None if out is None or is_one_run else Path(out)
     store = ResultStore(None if out is None else Path(out), distinct, is_file=is_file, overwrite=overwrite)
     if folder is not None:
@@ -107,9 +119,9 @@ def sweep(
         for job in jobs:
             job.run(report)
     else:
-        shared = [dataset.folder for dataset in distinct] + (
-            [Path(out).parent if is_file else Path(out)] if out else []
-        )
+        shared = [dataset.folder for dataset in distinct]
+        if out:
+            shared.append(Path(out).parent if is_file else Path(out))
         _run_on_workers(jobs, distinct, executor, [path.absolute() for path in shared], report)
 
     results = Sweep(_distinct_runs(outcomes), [each for each in outcomes if isinstance(each, Failure)], suites)
@@ -124,7 +136,7 @@ def _parse_layers(layers: int | Iterable[int] | Literal["all"] | None) -> Layers
     if layers is None or (isinstance(layers, str) and layers == "all"):
         return layers
     try:
-        return [operator.index(layer) for layer in several(layers, "layer")]
+        return [operator.index(layer) for layer in as_list(layers, "layer")]
     except TypeError:
         raise CompbenchError(f'layers must be whole numbers or "all", not {quoted(layers)}.') from None
 
@@ -135,26 +147,26 @@ def _experiments(
     """Group the datasets by readout and number of seeds."""
     experiments: list[Experiment] = []
     for target in targets:
-        count = target.seeds if seeds is None else seeds
-        check_fits(target.dataset, count, folds)
-        for readout in readouts or [target.readout]:
+        n_seeds = target.default_seeds if seeds is None else seeds
+        check_fits(target.dataset, n_seeds, folds)
+        for readout in readouts or [target.default_readout]:
             load_readout(readout)
-            experiment = next((each for each in experiments if each[:2] == (readout, count)), None)
+            experiment = next((each for each in experiments if each[:2] == (readout, n_seeds)), None)
             if experiment is None:
-                experiments.append(experiment := Experiment(readout, count, []))
-            if all(_key(each) != _key(target.dataset) for each in experiment.datasets):
+                experiments.append(experiment := Experiment(readout, n_seeds, []))
+            if all(_dataset_key(each) != _dataset_key(target.dataset) for each in experiment.datasets):
                 experiment.datasets.append(target.dataset)
     return experiments
 
 
-def _key(dataset: Dataset) -> str:
-    """What two copies of a dataset have in common."""
+def _dataset_key(dataset: Dataset) -> str:
+    """Return a key that is the same for all copies of a dataset."""
     return f"{dataset.name} {dataset.fingerprint}"
 
 
-def _is_file(out: PathLike, is_one_run: bool, has_suite: bool) -> bool:
-    """Tell whether `out` is the file of one run or a folder, and refuse it if it is the wrong one."""
-    is_json = str(out).lower().endswith((".json", ".json.gz")) and not Path(out).is_dir()
+def _is_output_file(out: PathLike, is_one_run: bool, has_suite: bool) -> bool:
+    """Return whether `out` names the file of a single run and not a folder, and raise an error if it is unsuitable."""
+    is_json = has_json_suffix(out) and not Path(out).is_dir()
     if is_json and not is_one_run:
         raise CompbenchError(f"there are several combinations to run, so --out must be a folder, not {out}.")
     is_file = is_one_run and (is_json or not (has_suite or str(out).endswith(("/", os.sep))))
@@ -172,11 +184,7 @@ def _run_on_workers(
 ) -> None:
     """Submit a task for each encoder and dataset, so that a single encoder keeps several workers busy too."""
     with executor.start(shared_folders, long_tasks=True) as workers:
-        tasks = {
-            workers.submit(replace(job, spec=job.spec.with_absolute_paths(), share=dataset.folder).run_in_worker): job
-            for job in jobs
-            for dataset in datasets
-        }
+        tasks = {workers.submit(job.for_worker(dataset).run_in_worker): job for job in jobs for dataset in datasets}
         for task in as_completed(tasks):
             with tasks[task].reporting_errors(str(tasks[task].spec), report):
                 for outcome in workers.result(task):
@@ -187,16 +195,16 @@ def _log(outcome: Outcome) -> None:
     if isinstance(outcome, Failure):
         logger.warning("Failed: %s: %s", *outcome)
     else:
-        verb = "Skipped, as it is finished" if outcome.was_skipped else "Finished"
+        verb = "Skipped (already finished)" if outcome.was_skipped else "Finished"
         logger.info("%s: %s on %s.", verb, outcome.submission.method, outcome.submission.dataset.name)
 
 
 def _distinct_runs(outcomes: Sequence[Outcome]) -> list[SavedRun]:
-    """Drop repeats of one run, and give different runs on the same dataset different names."""
+    """Drop duplicates of a run, and give different runs on the same dataset different method names."""
     by_id: dict[str, dict[str, SavedRun]] = {}
     for run in outcomes:
         if isinstance(run, SavedRun):
-            by_id.setdefault(run.submission.about["run"], {}).setdefault(_key(run.submission.dataset), run)
+            by_id.setdefault(run.submission.about["run"], {}).setdefault(_dataset_key(run.submission.dataset), run)
     taken: set[tuple[str, str]] = set()
     for runs in by_id.values():
         names = numbered_names(next(iter(runs.values())).submission.method)
