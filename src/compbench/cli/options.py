@@ -13,7 +13,7 @@ DatasetName = Annotated[str, Argument(help="The name or the folder of a dataset.
 DatasetNames = Annotated[
     list[str],
     Argument(
-        metavar="DATASET...",
+        metavar="DATASET",
         help="Suites such as core, and datasets by name or folder. A missing built-in dataset is generated, unless it "
         "needs a download.",
     ),

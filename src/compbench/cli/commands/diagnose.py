@@ -11,7 +11,6 @@ from compbench.cli import options
 from compbench.cli.formatting import counted, format_estimate, format_json
 from compbench.utils.markup import text_table
 from compbench.utils.names import slug
-from compbench.utils.stamps import check_page
 
 if TYPE_CHECKING:
     from compbench.baselines.companions.diagnosis.findings import Findings
@@ -38,6 +37,7 @@ def diagnose(
     Measures whether such tokens hide where an image changed, and writes an HTML report with pictures.
     """
     from compbench.benchmark.datasets.catalog import as_dataset
+    from compbench.utils.stamps import check_page
 
     loaded = compbench.load_encoder(
         encoder, layer=layer, weights=weights, precision=precision, device=device, trust_remote_code=trust_remote_code
