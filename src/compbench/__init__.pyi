@@ -20,9 +20,9 @@ from .benchmark.datasets.pairs import Pairs as Pairs
 from .benchmark.datasets.suites import Suite as Suite
 from .benchmark.datasets.suites import load_suite as load_suite
 from .benchmark.scoring.by_name import NamedResult as NamedResult
-from .benchmark.scoring.score import Result as Result
-from .benchmark.scoring.score import load_submission as load_submission
+from .benchmark.scoring.by_slot import Result as Result
 from .benchmark.scoring.score import score as score
+from .benchmark.submissions.reading import load_submission as load_submission
 from .benchmark.submissions.submission import Submission as Submission
 from .generators.audit import Audit as Audit
 from .generators.audit import verify as verify
