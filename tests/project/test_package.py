@@ -1,5 +1,6 @@
 """The wheel that users install."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,8 @@ def test_the_wheel_has_every_source_file_and_no_submission(tmp_path):
     for package, folder in folders.items():
         copy = shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         files = (path.relative_to(copy).as_posix() for path in copy.rglob("*") if path.is_file())
-        expected |= {f"{package.replace('.', '/')}/{name}" for name in files if not name.startswith("submissions/")}
+        expected |= {f"{package.replace('.', '/')}/{name}" for name in files}
+    expected = {name for name in expected if not re.match("compbench/leaderboard/(submissions|studies)/", name)}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
