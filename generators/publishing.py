@@ -78,7 +78,7 @@ def _check_publishable(dataset: Dataset) -> None:
         )
     if key := next(filter(_is_answer_key, dataset.folder.rglob("*.json")), None):
         raise CompbenchError(f"{key} is an answer key. Move it out of the dataset's folder, and keep it safe.")
-    if failed := [check for check in verify(dataset.folder).checks if check.fault_count]:
+    if failed := [check for check in verify(dataset.folder).checks if check.n_faults]:
         raise CompbenchError(
             f"{dataset.folder} fails the check {failed[0].name}: {failed[0].faults[0]}. See `compbench verify`."
         )

@@ -50,7 +50,7 @@ if __name__ == "__main__":
     transformers.Dinov2Model(config).save_pretrained(encoder)
     os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # Starting workers is most of the cost of a tiny dataset.
     timing.run_process = run_here
-    mock.patch.object(training.Settings, "steps", return_value=2).start()
+    mock.patch.object(training.TrainingSettings, "steps", return_value=2).start()
     mock.patch.object(slot_training, "STEPS", 2).start()
     run.SETTINGS = run.Settings(
         encoder=encoder,

@@ -85,7 +85,7 @@ def noisy(accuracy):
 
 
 def train_briefly(monkeypatch, steps):
-    monkeypatch.setattr("compbench.baselines.readouts.training.Settings.steps", lambda *_: steps)
+    monkeypatch.setattr("compbench.baselines.readouts.training.TrainingSettings.steps", lambda *_: steps)
 
 
 def wait_until(condition, seconds=120):

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compbench.baselines.controls.blobs import Blobs, Classes
-from compbench.baselines.probing.fits import check_fits, training_about
+from compbench.baselines.probing.fits import resolve_folds, training_about
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.pairs import Pairs
 from compbench.benchmark.submissions.submission import Submission
 from compbench.parallel.workers import Workers, local_workers
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.extras import optional_imports
 from compbench.utils.progress import progress_bar
 
@@ -46,14 +46,14 @@ CONTROLS = {
 def load_control(name: str) -> Any:
     """Import a control's module, which may need torch."""
     if name not in CONTROLS:
-        raise CompbenchError(unknown_name("control", name, CONTROLS))
+        raise CompbenchError(unknown_name_message("control", name, CONTROLS))
     with optional_imports():
         return import_module(f"{__name__}.{CONTROLS[name].module}")
 
 
 def train_control(dataset: Dataset, name: str, *, seeds: int, workers: int | None = None) -> Submission:
     """Train a control on each fold's own training pairs, with no mask, and predict the test pairs."""
-    control, folds = load_control(name), check_fits(dataset, seeds, None)
+    control, folds = load_control(name), resolve_folds(dataset, seeds, None)
     about = {"encoder": "none", "readout": name, "control": True, "description": CONTROLS[name].description}
     about |= training_about("axis labels")
     submission, train, test = Submission(dataset, name, about), dataset.pairs("train"), dataset.pairs("test")
@@ -61,7 +61,7 @@ def train_control(dataset: Dataset, name: str, *, seeds: int, workers: int | Non
         train_blobs, test_blobs = (_find_blobs(pairs, control, pool) for pairs in (train, test))
         labels, fits = (train.supports, train.operations), {}
         for held_out in folds:
-            is_seen = dataset.trains_on(held_out, train)
+            is_seen = dataset.training_mask(held_out, train)
             for seed in range(seeds):
                 fits[held_out, seed] = pool.submit(
                     _fit, control.fit_and_predict, train_blobs, labels, is_seen, test_blobs, seed

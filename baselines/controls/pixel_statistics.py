@@ -47,7 +47,7 @@ def simple_baselines(dataset: Dataset) -> list[Submission]:
     flat = Submission(dataset, "pixels-flat", pixels | {"readout": "ridge over cells", "supervision": "axis labels"})
     guess = Submission(dataset, "random-guess", {"supervision": "none"})
     for fold_index, held_out in enumerate(dataset.fold_cells):
-        is_seen = dataset.trains_on(held_out, train)
+        is_seen = dataset.training_mask(held_out, train)
         supports = _classify(train_features.where[is_seen], train.supports[is_seen], test_features.where)
         operations = _classify(train_features.what[is_seen], train.operations[is_seen], test_features.what)
         factored.add(held_out, test.ids, supports, operations)

@@ -10,7 +10,7 @@ from compbench.baselines.encoders.registry import load_backbone
 from compbench.baselines.encoders.repository import public_name
 from compbench.baselines.encoders.weights import Checkpoint
 from compbench.baselines.hardware import Precision, choose_device, isolated_torch_state
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.files import PathLike
 
 EncoderLike = Encoder | EncoderFunction | PathLike
@@ -57,7 +57,7 @@ def load_encoder(
         torch.Size([2, 196, 192])
     """
     if precision not in (None, "float32", "bfloat16"):
-        raise CompbenchError(unknown_name("precision", str(precision), ["float32", "bfloat16"]))
+        raise CompbenchError(unknown_name_message("precision", str(precision), ["float32", "bfloat16"]))
     chosen_device = None if device is None else choose_device(device)
     checkpoint = None if weights is None else Checkpoint.read(weights)
     backbone: Backbone

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import msgspec
 from filelock import FileLock, Timeout
 
-from compbench.utils.errors import CompbenchError, quoted, unknown_name
-from compbench.utils.files import cache_folder, pretty_json, write_whole
-from compbench.utils.names import gigabytes, slug
+from compbench.utils.errors import CompbenchError, quoted, unknown_name_message
+from compbench.utils.files import cache_folder, pretty_json, safe_file_name, write_atomically
+from compbench.utils.formatting import format_gigabytes
 
 LABEL_FILE = "label.json"
 LIMIT_VARIABLE = "COMPBENCH_CACHE_LIMIT"
@@ -52,12 +52,12 @@ class Lease:
     """
 
     def __init__(self, key: str, label: CacheLabel) -> None:
-        name = slug(f"{label.encoder[-80:]} layer{label.layer} {label.precision} {label.image_size}px")
+        name = safe_file_name(f"{label.encoder[-80:]} layer{label.layer} {label.precision} {label.image_size}px")
         with _cache_lock():
             # The same weights under another name share the entry.
             existing = features_folder().glob(f"*{key[:KEY_DIGITS]}")
             self.folder = next(existing, features_folder() / f"{name}-{key[:KEY_DIGITS]}")
-            write_whole(self.folder / LABEL_FILE, pretty_json(label))
+            write_atomically(self.folder / LABEL_FILE, pretty_json(label))
             self._lock = FileLock(self.folder / f"{uuid.uuid4().hex}.lease", thread_local=False)
             self._lock.acquire()
 
@@ -118,7 +118,7 @@ def clear_features(encoder: str | None = None) -> int:
             names = {encoder, Path(encoder).resolve().name if Path(encoder).is_dir() else encoder}
             entries = [entry for entry in entries if names & {entry.label.encoder, entry.label.model} - {""}]
             if not entries:
-                raise CompbenchError(unknown_name("cached encoder", encoder, cached_names or ["none"]))
+                raise CompbenchError(unknown_name_message("cached encoder", encoder, cached_names or ["none"]))
         idle = [entry for entry in entries if not _is_leased(entry.folder)]
         for entry in idle:
             shutil.rmtree(entry.folder, ignore_errors=True)
@@ -148,7 +148,7 @@ def make_room(needed: int) -> None:
 def no_room_error(needed: int, available: int, folder: Path, variable: str) -> CompbenchError:
     """Return the error for features that do not fit in a folder, which the environment `variable` can move."""
     return CompbenchError(
-        f"the features need {gigabytes(needed)}, and {folder} has room for {gigabytes(available)}. "
+        f"the features need {format_gigabytes(needed)}, and {folder} has room for {format_gigabytes(available)}. "
         f"Set {variable} to a folder on a larger disk, or run fewer layers or datasets at once."
     )
 

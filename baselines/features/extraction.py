@@ -23,7 +23,7 @@ from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.images import Image
 from compbench.benchmark.datasets.manifest import SPLITS, Split
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import NO_ROOM, digest
+from compbench.utils.files import DISK_FULL_ERRNOS, digest
 from compbench.utils.progress import progress_bar
 
 CACHE_VERSION = 3
@@ -186,7 +186,7 @@ class FeatureExtractor:
         try:
             store.append(records)
         except OSError as error:
-            if error.errno not in NO_ROOM:
+            if error.errno not in DISK_FULL_ERRNOS:
                 raise
             folder, variable = (
                 (store.folder, "COMPBENCH_CACHE") if self.is_cached else (tempfile.gettempdir(), "TMPDIR")

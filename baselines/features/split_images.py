@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from compbench.baselines.features.token_store import KEY_BYTES
 from compbench.benchmark.datasets.images import Image, decode_image
 from compbench.benchmark.datasets.pairs import Pairs
-from compbench.benchmark.datasets.samples import Member
+from compbench.benchmark.datasets.storage import Column
 from compbench.utils.files import content_checksum
 
 
 class _Index(NamedTuple):
     keys: list[bytes]
-    locations: list[tuple[int, Member]]
+    locations: list[tuple[int, Column]]
     source_rows: NDArray[np.intp]
     edited_rows: NDArray[np.intp]
 
@@ -47,15 +47,15 @@ class SplitImages:
 
     def load(self, row: int) -> Image:
         """Decode the image of a row."""
-        return decode_image(self.pairs.stored(*self._index.locations[row])[0])
+        return decode_image(self.pairs.read_bytes(*self._index.locations[row])[0])
 
     @cached_property
     def _index(self) -> _Index:
         rows: dict[bytes, int] = {}
-        locations: list[tuple[int, Member]] = []
+        locations: list[tuple[int, Column]] = []
 
-        def row_of(position: int, member: Member) -> int:
-            key = bytes.fromhex(content_checksum(self.pairs.stored(position, member)[0]))[:KEY_BYTES]
+        def row_of(position: int, member: Column) -> int:
+            key = bytes.fromhex(content_checksum(self.pairs.read_bytes(position, member)[0]))[:KEY_BYTES]
             if key not in rows:
                 rows[key] = len(locations)
                 locations.append((position, member))

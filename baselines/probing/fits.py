@@ -9,7 +9,7 @@ from compbench.benchmark.submissions.submission import MAX_FITS
 from compbench.utils.errors import CompbenchError
 
 
-def check_fits(dataset: Dataset, seeds: int, folds: Iterable[str] | None) -> list[str]:
+def resolve_folds(dataset: Dataset, seeds: int, folds: Iterable[str] | None) -> list[str]:
     """Check the number of seeds and the folds, and return the folds' names in the dataset's order."""
     max_seeds = MAX_FITS // len(dataset.fold_cells)
     if not 1 <= seeds <= max_seeds:

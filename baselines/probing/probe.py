@@ -11,7 +11,7 @@ from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.features.extraction import FeatureExtractor
 from compbench.baselines.features.split_features import Features
 from compbench.baselines.hardware import isolated_torch_state
-from compbench.baselines.probing.fits import check_fits, training_about
+from compbench.baselines.probing.fits import resolve_folds, training_about
 from compbench.baselines.probing.tasks import make_tasks
 from compbench.baselines.readouts.registry import READOUTS, load_readout
 from compbench.baselines.readouts.task import Readout
@@ -108,7 +108,7 @@ def run_readout(
     batch_size: int | None = None,
 ) -> Submission:
     """Encode one dataset and train one readout on it, leaving torch's global state as it was."""
-    readout, folds = load_readout(readout), tuple(check_fits(dataset, seeds, folds))
+    readout, folds = load_readout(readout), tuple(resolve_folds(dataset, seeds, folds))
     encoder = as_encoder(encoder)
     encoder.prepare(dataset.manifest.size)
     probe = Probe(encoder, readout, encoder.layer, seeds, folds, method)

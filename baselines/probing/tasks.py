@@ -7,7 +7,7 @@ import numpy as np
 from compbench.baselines.encoders.encoder import Encoder
 from compbench.baselines.features.extraction import extract_features
 from compbench.baselines.features.split_features import Features
-from compbench.baselines.probing.fits import check_fits
+from compbench.baselines.probing.fits import resolve_folds
 from compbench.baselines.readouts.task import Examples, LabelledExamples, Supervision, Task
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.manifest import SPLITS, Split
@@ -25,7 +25,7 @@ def make_tasks(
 
     Without `features`, those of the encoder's chosen layer are extracted.
     """
-    wanted = check_fits(dataset, seeds, folds)
+    wanted = resolve_folds(dataset, seeds, folds)
     grid, features = dataset.grid, features or extract_features(dataset, encoder)
     labelled = {split: dataset.pairs(split) for split in SPLITS if split != "test"}
     cells = {split: pairs.cells for split, pairs in labelled.items()}
@@ -34,7 +34,7 @@ def make_tasks(
         if held_out not in wanted:
             continue
         seen_positions = {
-            split: np.flatnonzero(dataset.trains_on(held_out, pairs)) for split, pairs in labelled.items()
+            split: np.flatnonzero(dataset.training_mask(held_out, pairs)) for split, pairs in labelled.items()
         }
         seen_cells = np.unique(np.concatenate([cells[split][positions] for split, positions in seen_positions.items()]))
         for seed in range(seeds):

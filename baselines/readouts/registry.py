@@ -7,7 +7,7 @@ from compbench.baselines.readouts.paper.so_opf import Dense, SoOpf
 from compbench.baselines.readouts.standard.readout import ABLATIONS, SINGLE_IMAGE_CONTROLS, STANDARD
 from compbench.baselines.readouts.task import Readout
 from compbench.baselines.readouts.training import TrainedReadout
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.plugins import import_object, is_import_path
 
 _BUILT_IN: tuple[Readout, ...] = (
@@ -35,7 +35,7 @@ def load_readout(readout: str | Readout) -> Readout:
     """Return a readout from its built-in name, from `module:attribute` for a class or an instance, or as it is."""
     if isinstance(readout, str) and not is_import_path(readout):
         if readout not in READOUTS:
-            raise CompbenchError(f"{unknown_name('readout', readout, READOUTS)}, or module:attribute.")
+            raise CompbenchError(f"{unknown_name_message('readout', readout, READOUTS)}, or module:attribute.")
         return READOUTS[readout]
     loaded = import_object(readout) if isinstance(readout, str) else readout
     instance: Readout = loaded() if isinstance(loaded, type) else loaded

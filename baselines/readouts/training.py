@@ -26,7 +26,7 @@ BatchReader = Callable[[NDArray[np.intp]], Any]
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """The hyperparameters of training, which uses AdamW with cosine decay.
 
     Attributes:
@@ -68,7 +68,7 @@ class TrainedReadout:
     assignment: AssignmentKind = "true"
     enhanced: bool = False
     batches: Callable[[SceneTable], BatchReader] = attrgetter("batch")
-    settings: Settings = Settings()
+    settings: TrainingSettings = TrainingSettings()
     depth: float = 1.0
     is_control: bool = False
 

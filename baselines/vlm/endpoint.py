@@ -22,7 +22,7 @@ from compbench.utils.files import digest
 
 KEY_VARIABLE, OPENAI_KEY_VARIABLE = "COMPBENCH_API_KEY", "OPENAI_API_KEY"
 OPENAI_KEY_HOSTS = ("api.openai.com", "localhost", "127.0.0.1", "::1")
-ATTEMPTS = 8
+MAX_ATTEMPTS = 8
 FIRST_WAIT_SECONDS, MAX_WAIT_SECONDS = 0.5, 600
 TIMEOUT_SECONDS = 10, 600  # To connect, and to reply.
 RETRIED_STATUSES = frozenset({408, 409, 429, *range(500, 600)}) - {501}
@@ -81,7 +81,7 @@ class Endpoint:
     def reply(self, chat: Sequence[Message], letters: Sequence[str]) -> str:
         """Return the server's reply to a chat, retrying with exponential back-off."""
         messages = [_encode(message) for message in chat]
-        for attempt in range(1, ATTEMPTS + 1):
+        for attempt in range(1, MAX_ATTEMPTS + 1):
             self._wait_for_turn()
             try:
                 reply = self._request(messages)
@@ -91,9 +91,9 @@ class Endpoint:
                 failure = str(error)
                 if error.wait > MAX_WAIT_SECONDS:
                     raise CompbenchError(f"{failure} It asks for a wait of {error.wait:,.0f} seconds.") from None
-                if attempt < ATTEMPTS:
+                if attempt < MAX_ATTEMPTS:
                     self._pause(max(error.wait, FIRST_WAIT_SECONDS * 2 ** (attempt - 1)), failure)
-        raise CompbenchError(f"{failure} It was tried {ATTEMPTS} times.")
+        raise CompbenchError(f"{failure} It was tried {MAX_ATTEMPTS} times.")
 
     def stop(self) -> None:
         """Make the threads that are waiting to send a request give up."""

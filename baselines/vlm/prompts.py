@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Settings:
+class PromptSettings:
     """What a model is shown. `compbench.ask` describes the fields."""
 
     shots: int = 0
@@ -66,10 +66,10 @@ class _Answer(NamedTuple):
     was_cached: bool
 
 
-class Prompts:
+class PromptSet:
     """The prompts for one dataset. Creating them checks the settings against the dataset, and calls no model."""
 
-    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+    def __init__(self, dataset: Dataset, settings: PromptSettings) -> None:
         self._dataset, self._settings, self._test = dataset, settings, dataset.pairs("test")
         chosen = balanced_order(self._test, 0)[: settings.limit]
         # A model may reuse its work on a source image if a scene's pairs come in a row.
@@ -115,7 +115,7 @@ class Prompts:
         cached = CachedReply(model.identity, chat) if model.identity else None
         if cached and not refresh and (reply := cached.read()) is not None:
             return _Answer(question.read(reply), reply, was_cached=True)
-        reply = model.reply(chat, question.labels)
+        reply = model.reply(chat, question.letters)
         if cached:
             cached.write(reply)
         return _Answer(question.read(reply), reply, was_cached=False)

@@ -71,11 +71,11 @@ class Question:
         return sorted(range(len(self.manifest.grid.cells)), key=lambda cell: digest(self.seed, self.pair_id, cell))
 
     @cached_property
-    def labels(self) -> list[str]:
+    def letters(self) -> list[str]:
         """The letter of each option: one letter, or two if there are more than 26 options."""
         length = 1 if len(self.cells) <= len(string.ascii_uppercase) else 2
-        labels = map("".join, itertools.product(string.ascii_uppercase, repeat=length))
-        return list(itertools.islice(labels, len(self.cells)))
+        letters = map("".join, itertools.product(string.ascii_uppercase, repeat=length))
+        return list(itertools.islice(letters, len(self.cells)))
 
     @cached_property
     def options(self) -> list[str]:
@@ -91,13 +91,13 @@ class Question:
     @property
     def text(self) -> str:
         """The whole question, with its lettered options."""
-        notes = [_DISTRACTOR] * self.manifest.has_distractors + [_SHIFT] * self.manifest.has_shifts
-        options = (f"{letter}. {option}." for letter, option in zip(self.labels, self.options, strict=True))
+        notes = [_DISTRACTOR] * self.manifest.has_distractors + [_SHIFT] * self.manifest.has_viewpoint_shifts
+        options = (f"{letter}. {option}." for letter, option in zip(self.letters, self.options, strict=True))
         return "\n".join([" ".join([_OPENING, *notes, "What changed?"]), *options, _CLOSING])
 
     def reply_for(self, cell: int) -> str:
         """Return the reply that chooses a cell."""
-        return f"{REPLY_OPENING} {self.labels[self.cells.index(cell)]}"
+        return f"{REPLY_OPENING} {self.letters[self.cells.index(cell)]}"
 
     def read(self, reply: str) -> int | None:
         """Return the cell that a reply chooses, or None unless it clearly chooses one."""
@@ -108,10 +108,10 @@ class Question:
             _STATED_LETTER.findall(reply)[-1:],
             [lone[1].upper() for line in (lines[0], lines[-1]) if (lone := _LONE_LETTER.fullmatch(line))],
             _LEADING_LETTER.findall(reply),
-            list(itertools.compress(self.labels, quoted)),
+            list(itertools.compress(self.letters, quoted)),
         )
-        chosen = next(filter(None, (set(found) & set(self.labels) for found in readings)), set())
-        return self.cells[self.labels.index(chosen.pop())] if len(chosen) == 1 else None
+        chosen = next(filter(None, (set(found) & set(self.letters) for found in readings)), set())
+        return self.cells[self.letters.index(chosen.pop())] if len(chosen) == 1 else None
 
 
 def without_reasoning(reply: str) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from compbench.baselines.vlm.question import Message
 from compbench.utils.errors import CompbenchError, quoted
-from compbench.utils.files import cache_folder, content_checksum, digest, write_whole
+from compbench.utils.files import cache_folder, content_checksum, digest, write_atomically
 
 ChatFunction = Callable[[Sequence[Message]], str | None]
 
@@ -34,7 +34,7 @@ class Model(Protocol):
         """Make calls of `reply` on other threads end soon."""
 
 
-class OwnModel:
+class FunctionModel:
     """A model that is a user's function from a chat to its reply."""
 
     identity = None
@@ -72,5 +72,5 @@ class CachedReply:
 
     def write(self, reply: str) -> str:
         """Cache a reply, and return it."""
-        write_whole(self._path, msgspec.json.encode(reply))
+        write_atomically(self._path, msgspec.json.encode(reply))
         return reply

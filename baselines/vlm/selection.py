@@ -47,7 +47,7 @@ def choose_examples(dataset: Dataset, shots: int, seed: int) -> dict[str, Pairs]
     train = train.select(balanced_order(train, seed))
     examples = {}
     for held_out, held_out_cells in dataset.fold_cells.items():
-        allowed = train.select(dataset.trains_on(held_out, train) & ~np.isin(train.cells, held_out_cells))
+        allowed = train.select(dataset.training_mask(held_out, train) & ~np.isin(train.cells, held_out_cells))
         if len(allowed) < shots:
             raise CompbenchError(f"--shots is {shots}, but the fold {held_out} has only {len(allowed)} training pairs.")
         examples[held_out] = allowed[:shots]

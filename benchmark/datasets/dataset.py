@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from compbench.benchmark.datasets.folds import FoldCells
 from compbench.benchmark.datasets.grid import Grid
 from compbench.benchmark.datasets.hub import local_folder
-from compbench.benchmark.datasets.labels import LABELS_FILE, AnswerKey, Labels, parse_labels, usual_key_file
+from compbench.benchmark.datasets.labels import LABELS_FILE, AnswerKey, Labels, default_key_file, parse_labels
 from compbench.benchmark.datasets.manifest import SPLITS, Manifest, Split, read_manifest
-from compbench.benchmark.datasets.samples import Index, index_file, read_columns
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.benchmark.datasets.storage import Index, index_file, read_columns
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.files import PathLike, read_checked
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Dataset:
     @property
     def key_file(self) -> Path:
         """The path at which the answer key of a private test is expected."""
-        default = usual_key_file(self.folder.resolve(), self.name, self.fingerprint)
+        default = default_key_file(self.folder.resolve(), self.name, self.fingerprint)
         if self.key is None:
             return default
         return self.key / default.name if self.key.is_dir() else self.key
@@ -167,10 +167,12 @@ class Dataset:
             CompbenchError: If the dataset has no such fold.
         """
         if (name := held_out.strip().casefold()) not in self.fold_cells:
-            raise CompbenchError(unknown_name("fold" if self.manifest.folds else "cell", held_out, self.fold_cells))
+            raise CompbenchError(
+                unknown_name_message("fold" if self.manifest.folds else "cell", held_out, self.fold_cells)
+            )
         return name
 
-    def trains_on(self, held_out: str, pairs: "Pairs") -> NDArray[np.bool_]:
+    def training_mask(self, held_out: str, pairs: "Pairs") -> NDArray[np.bool_]:
         """Return which training or validation pairs a fold may use.
 
         A pair's folder decides this, as it does for `datasets.load_dataset`. In a random-split control, its cell would
@@ -202,7 +204,7 @@ class Dataset:
         """
         name = self.fold_name(held_out)
         *labelled, test = self._splits
-        train, validation = (pairs.select(self.trains_on(name, pairs)) for pairs in labelled)
+        train, validation = (pairs.select(self.training_mask(name, pairs)) for pairs in labelled)
         return Fold(name, train, validation, test, tuple(self.grid.cells[cell] for cell in self.fold_cells[name]))
 
     @property

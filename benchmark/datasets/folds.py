@@ -12,7 +12,7 @@ FoldCells = dict[str, tuple[int, ...]]
 """A map from each fold's name to its held-out cells, which are in the grid's order."""
 
 
-def named_folds(grid: Grid, held_out_cells: Iterable[Iterable[int]]) -> FoldCells:
+def name_folds(grid: Grid, held_out_cells: Iterable[Iterable[int]]) -> FoldCells:
     """Check each fold's held-out cells, and name the folds.
 
     A fold that holds out one cell has that cell's name. Any other is named by its position, as in "fold-2".
@@ -30,7 +30,7 @@ def named_folds(grid: Grid, held_out_cells: Iterable[Iterable[int]]) -> FoldCell
     return fold_cells
 
 
-def even_folds(grid: Grid, n_held_out: int) -> FoldCells:
+def balanced_folds(grid: Grid, n_held_out: int) -> FoldCells:
     """Return folds of `n_held_out` cells each, which together hold every cell out equally often.
 
     The folds are the distinct cyclic shifts of one pattern along both axes of the grid.
@@ -47,7 +47,7 @@ def even_folds(grid: Grid, n_held_out: int) -> FoldCells:
         tuple(np.flatnonzero(np.roll(pattern, grid.axes_of(shift), axis=(0, 1))).tolist())
         for shift in range(len(grid.cells))
     )
-    return named_folds(grid, dict.fromkeys(shifts))
+    return name_folds(grid, dict.fromkeys(shifts))
 
 
 def _spread_pattern(grid: Grid, n_held_out: int) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Grid:
         try:
             return self.cells.index(name.strip().casefold())
         except ValueError:
-            raise CompbenchError(unknown_name("cell", name, self.cells)) from None
+            raise CompbenchError(unknown_name_message("cell", name, self.cells)) from None
 
     def axes_of(self, cell: int) -> tuple[int, int]:
         """Return the support index and the operation index of a cell."""

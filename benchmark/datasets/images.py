@@ -49,7 +49,7 @@ def outline_mask(outline: Outline, size: int) -> Mask:
     return mask
 
 
-def spotlight(image: Image, regions: Regions, support: int) -> Image:
+def highlight_region(image: Image, regions: Regions, support: int) -> Image:
     """Return an image in which a support's region is brightened and the rest is dark grey.
 
     The region is lighter than anything outside it, so that it shows in dark photographs too.

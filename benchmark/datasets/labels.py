@@ -70,7 +70,7 @@ class AnswerKey(msgspec.Struct, frozen=True, omit_defaults=True):
     groups: dict[str, str] = {}
 
 
-def usual_key_file(dataset_folder: Path, name: str, fingerprint: str) -> Path:
+def default_key_file(dataset_folder: Path, name: str, fingerprint: str) -> Path:
     """Return the default path of a dataset's answer key.
 
     The file name includes the fingerprint, so that the key of a later dataset cannot replace it.

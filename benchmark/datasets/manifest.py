@@ -7,13 +7,13 @@ import msgspec
 
 from compbench.benchmark.datasets.folds import FoldCells
 from compbench.benchmark.datasets.grid import Grid
-from compbench.benchmark.datasets.samples import Member, stored_members
+from compbench.benchmark.datasets.storage import Column, stored_columns
 from compbench.utils.errors import CompbenchError
 
 # A dataset has the lowest format that can hold it, so that older releases read all that they can read correctly.
-PLAIN_FORMAT = 1
+BASE_FORMAT = 1
 FOLDS_FORMAT = 2  # Adds folds other than one for each cell.
-FORMAT = 3  # Adds the edited image's regions, distractor edits and viewpoint shifts.
+LATEST_FORMAT = 3  # Adds the edited image's regions, distractor edits and viewpoint shifts.
 MANIFEST_FILE = "manifest.json"
 
 Split = Literal["train", "validation", "test"]
@@ -113,14 +113,14 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return bool(self.recipe.get("distractor_edits"))
 
     @property
-    def has_shifts(self) -> bool:
+    def has_viewpoint_shifts(self) -> bool:
         """Whether the viewpoint changes between the two images of each pair."""
         return bool(self.recipe.get("viewpoint_shift"))
 
     @property
-    def members(self) -> tuple[Member, ...]:
+    def columns(self) -> tuple[Column, ...]:
         """The columns that each pair stores, besides its labels."""
-        return stored_members(self.format > FOLDS_FORMAT, self.has_distractors)
+        return stored_columns(self.format > FOLDS_FORMAT, self.has_distractors)
 
     @property
     def fold_cells(self) -> FoldCells:
@@ -168,9 +168,9 @@ def read_manifest(folder: Path) -> Manifest:
     content = path.read_bytes()
     try:
         version = msgspec.json.decode(content, type=_Versioned).format
-        if not PLAIN_FORMAT <= version <= FORMAT:
+        if not BASE_FORMAT <= version <= LATEST_FORMAT:
             raise CompbenchError(
-                f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade compbench."
+                f"{path} has format {version}, and this release reads up to {LATEST_FORMAT}. Upgrade compbench."
             )
         return msgspec.json.decode(content, type=Manifest)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -7,7 +7,7 @@ from html import escape
 import cv2
 import numpy as np
 
-from compbench.benchmark.datasets.images import Image, Regions, as_uint8, encode_png, spotlight
+from compbench.benchmark.datasets.images import Image, Regions, as_uint8, encode_png, highlight_region
 
 MAX_EMBEDDED_PX = 224
 DISPLAY_PX = 160
@@ -22,7 +22,7 @@ def pair_figure(source: Image, edited: Image, regions: Regions, support: int, ca
     """
     panels = {"source": source, "edited": edited}
     if support >= 0:
-        panels["region"] = spotlight(source, regions, support)
+        panels["region"] = highlight_region(source, regions, support)
     images = "".join(
         f'<img src="{_data_url(image)}" alt="{name}" title="{name}" width="{DISPLAY_PX}" '
         'style="display:inline-block;margin:0 2px 0 0">'

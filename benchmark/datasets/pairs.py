@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from compbench.benchmark.datasets.grid import Grid
 from compbench.benchmark.datasets.images import Image, Regions, decode_image, decode_regions, outline_mask
 from compbench.benchmark.datasets.notebook import pair_figure
-from compbench.benchmark.datasets.samples import HIDDEN, Index, Member, indexed_columns, read_columns
+from compbench.benchmark.datasets.storage import HIDDEN_LABEL, Column, Index, indexed_columns, read_columns
 
 N_DECODE_THREADS = 4
 DECODE_BATCH_SIZE = 8
@@ -47,7 +47,9 @@ class Pair(NamedTuple):
     def _repr_html_(self) -> str | None:
         if not isinstance(self.id, str):  # torch has collated a batch.
             return None
-        label = HIDDEN_CAPTION if self.support == HIDDEN else f"support {self.support}, operation {self.operation}"
+        label = (
+            HIDDEN_CAPTION if self.support == HIDDEN_LABEL else f"support {self.support}, operation {self.operation}"
+        )
         return pair_figure(self.source, self.edited, self.regions, self.support, [f"{self.id}: {label}"])
 
 
@@ -93,12 +95,12 @@ class Pairs(Sequence[Pair]):
     @property
     def supports(self) -> NDArray[np.intp]:
         """The support index of each pair, or -1 in a private test."""
-        return np.where(self.cells == HIDDEN, HIDDEN, self.cells // len(self.grid.operations))
+        return np.where(self.cells == HIDDEN_LABEL, HIDDEN_LABEL, self.cells // len(self.grid.operations))
 
     @property
     def operations(self) -> NDArray[np.intp]:
         """The operation index of each pair, or -1 in a private test."""
-        return np.where(self.cells == HIDDEN, HIDDEN, self.cells % len(self.grid.operations))
+        return np.where(self.cells == HIDDEN_LABEL, HIDDEN_LABEL, self.cells % len(self.grid.operations))
 
     def select(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         """Select some of the pairs.
@@ -122,7 +124,7 @@ class Pairs(Sequence[Pair]):
         """
         return self.select(np.random.default_rng(seed).permutation(len(self)))
 
-    def stored(self, position: int, *columns: Member) -> list[bytes]:
+    def read_bytes(self, position: int, *columns: Column) -> list[bytes]:
         """Read columns of one pair as they are stored in the shard, without decoding them.
 
         Args:
@@ -144,7 +146,7 @@ class Pairs(Sequence[Pair]):
         Returns:
             The pair's `json` column, which has its scene, its labels by name, its edit's parameters and its licence.
         """
-        return msgspec.json.decode(self.stored(position, "json")[0], type=dict[str, Any])
+        return msgspec.json.decode(self.read_bytes(position, "json")[0], type=dict[str, Any])
 
     def credit(self, position: int) -> str:
         """Return the attribution for one pair's photograph.
@@ -166,11 +168,11 @@ class Pairs(Sequence[Pair]):
         Returns:
             A map that is numbered like `Pair.regions`. In a private test it is all 0.
         """
-        if self.entries[position]["cell"] == HIDDEN:
+        if self.entries[position]["cell"] == HIDDEN_LABEL:
             return self[position].regions
         if "edited_regions.png" in indexed_columns(self.entries):
-            return decode_regions(self.stored(position, "edited_regions.png")[0])
-        regions = decode_regions(self.stored(position, "regions.png")[0])
+            return decode_regions(self.read_bytes(position, "edited_regions.png")[0])
+        regions = decode_regions(self.read_bytes(position, "regions.png")[0])
         metadata = self.metadata(position)
         if metadata["edit"] == "geometry":  # Formats 1 and 2 store only the outline of an object after its edit.
             region_value = self.grid.supports.index(metadata["support"]) + 1
@@ -178,7 +180,7 @@ class Pairs(Sequence[Pair]):
             regions[outline_mask(metadata["outline"], len(regions)) > regions] = region_value
         return regions
 
-    def one_of_each_scene(self) -> NDArray[np.intp]:
+    def one_per_scene(self) -> NDArray[np.intp]:
         """Return the position of one pair of each scene, in scene order, cycling through the cells."""
         _, scene_numbers, counts = np.unique(self.scenes, return_inverse=True, return_counts=True)
         picks = np.cumsum(counts) - counts + np.arange(len(counts)) % counts
@@ -194,7 +196,7 @@ class Pairs(Sequence[Pair]):
         figures = []
         for position in range(min(len(self), MAX_PAIRS_DISPLAYED)):
             pair, metadata = self[position], self.metadata(position)
-            label = HIDDEN_CAPTION if pair.support == HIDDEN else self.grid.cells[self.entries[position]["cell"]]
+            label = HIDDEN_CAPTION if pair.support == HIDDEN_LABEL else self.grid.cells[self.entries[position]["cell"]]
             captions = f"{pair.id}: {label}", describe_nuisance(metadata), photograph_credit(metadata)
             figures.append(pair_figure(pair.source, pair.edited, pair.regions, pair.support, captions))
         shown = f"; the first {len(figures)} are shown" if len(figures) < len(self) else ""
@@ -209,10 +211,10 @@ class Pairs(Sequence[Pair]):
         if isinstance(position, slice):
             return self.select(position)
         entry = self.entries[position]
-        source, edited, regions = self.stored(position, "source.png", "edited.png", "regions.png")
+        source, edited, regions = self.read_bytes(position, "source.png", "edited.png", "regions.png")
         pair_id, images = entry["id"].decode(), (decode_image(source), decode_image(edited))
-        if entry["cell"] == HIDDEN:
-            return Pair(pair_id, *images, np.zeros(images[0].shape[:2], np.uint8), HIDDEN, HIDDEN)
+        if entry["cell"] == HIDDEN_LABEL:
+            return Pair(pair_id, *images, np.zeros(images[0].shape[:2], np.uint8), HIDDEN_LABEL, HIDDEN_LABEL)
         return Pair(pair_id, *images, decode_regions(regions), *self.grid.axes_of(int(entry["cell"])))
 
     def __iter__(self) -> Iterator[Pair]:

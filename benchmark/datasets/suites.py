@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from compbench.benchmark.datasets.manifest import DatasetName
-from compbench.utils.errors import CompbenchError, quoted, unknown_name
+from compbench.utils.errors import CompbenchError, quoted, unknown_name_message
 from compbench.utils.files import PathLike
 from compbench.utils.plugins import is_import_path
 from compbench.utils.text import read_toml
@@ -96,7 +96,7 @@ def load_suite(suite: Suite | PathLike) -> Suite:
     if (name := str(suite).strip().lower()) in SUITES:
         return SUITES[name]
     if not _is_toml(suite):
-        raise CompbenchError(f"{unknown_name('suite', str(suite), SUITES)}, or the path of a TOML file.")
+        raise CompbenchError(f"{unknown_name_message('suite', str(suite), SUITES)}, or the path of a TOML file.")
     table = _read_table(Path(suite))
     try:
         return _parse_suite(table, Path(suite))

@@ -85,7 +85,7 @@ class ScoredAnswers(ScoredSubmission):
         self._is_zero_shot = submission.kind == "zero-shot"
         self._true_cells = submission.dataset.test_labels.cells[submission.positions]
         self._true_values = np.unravel_index(self._true_cells, shape)
-        self.readings = [
+        self.mapped_predictions = [
             MappedPredictions(np.minimum(fit.support.codes, n_supports), np.minimum(fit.operation.codes, n_operations))
             for fit in self._fits
         ]
@@ -93,7 +93,7 @@ class ScoredAnswers(ScoredSubmission):
         for name, positions in self._fits_of_fold.items():
             is_held_out = np.isin(self._true_cells, submission.folds[name])
             if self._is_zero_shot or 0 < is_held_out.sum() < len(is_held_out):
-                by_fit = [self._metrics(self.readings[position], is_held_out) for position in positions]
+                by_fit = [self._metrics(self.mapped_predictions[position], is_held_out) for position in positions]
                 self.folds[name] = self._over_seeds(name, by_fit)
         if not self.folds:
             raise CompbenchError("the sample is too small: no fold has both a held-out and a seen pair in it.")
@@ -111,7 +111,7 @@ class ScoredAnswers(ScoredSubmission):
         is_in_cell = self._true_cells == cell
         folds = []
         for name in self._folds_testing(cell):
-            hits = (self._hits(self.readings[position])[metric] for position in self._fits_of_fold[name])
+            hits = (self._hits(self.mapped_predictions[position])[metric] for position in self._fits_of_fold[name])
             folds.append(self._over_seeds(name, [{metric: self._share(each, is_in_cell)} for each in hits])[metric])
         return mean_over_folds(folds, count_groups(self.submission.dataset, self.submission.positions[is_in_cell]))
 
@@ -130,7 +130,7 @@ class ScoredAnswers(ScoredSubmission):
         )
 
     def _repeat_key(self, position: int) -> Hashable:
-        return np.array(self.readings[position]).tobytes()
+        return np.array(self.mapped_predictions[position]).tobytes()
 
     def _folds_testing(self, cell: int) -> list[str]:
         return [name for name in self.folds if self._is_zero_shot or cell in self.submission.folds[name]]
@@ -163,7 +163,7 @@ class ScoredAnswers(ScoredSubmission):
     def _confusion(self, axis: int) -> list[list[int]]:
         n_values = self.submission.dataset.grid.shape[axis]
         table = np.zeros((n_values, n_values + 1), np.intp)
-        for answers in self.readings:
+        for answers in self.mapped_predictions:
             np.add.at(table, (self._true_values[axis], answers[axis]), 1)
         rows: list[list[int]] = table.tolist()
         return rows

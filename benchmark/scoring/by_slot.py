@@ -103,9 +103,9 @@ class ScoredFits(ScoredSubmission):
     def __init__(self, submission: Submission) -> None:
         super().__init__(submission)
         values, self._details = self._resample()
-        self.readings = [details.mapped for details in self._details]
+        self.mapped_predictions = [details.mapped for details in self._details]
         by_fit = [dict(zip(METRICS, each, strict=True)) for each in values]
-        for metrics, mapped in zip(by_fit, self.readings, strict=True):
+        for metrics, mapped in zip(by_fit, self.mapped_predictions, strict=True):
             # Unlike the other metrics, this one uses the slot maps of the whole test set in every resample.
             if (error := binding_error(submission, mapped.operation)) is not None:
                 metrics["binding_error"] = error
@@ -149,7 +149,7 @@ class ScoredFits(ScoredSubmission):
     def _permuted_names(self) -> list[str]:
         """List the slots that have one of the dataset's names but map to another, the most frequent first."""
         grid, counts = self.submission.dataset.grid, Counter[str]()
-        for fit, mapped in zip(self._fits, self.readings, strict=True):
+        for fit, mapped in zip(self._fits, self.mapped_predictions, strict=True):
             axes = zip((grid.supports, grid.operations), (fit.support, fit.operation), mapped, strict=True)
             for names, predictions, values in axes:
                 for code, pair in zip(*np.unique(predictions.codes, return_index=True), strict=True):
@@ -172,7 +172,7 @@ class ScoredFits(ScoredSubmission):
         labels = self.submission.dataset.test_labels
         n_values, true_values = labels.grid.shape[axis], np.unravel_index(labels.cells, labels.grid.shape)[axis]
         tables: NDArray[np.intp] = np.zeros(2 * n_values * (n_values + 1), np.intp)
-        for fit, mapped in zip(self._fits, self.readings, strict=True):
+        for fit, mapped in zip(self._fits, self.mapped_predictions, strict=True):
             is_seen = np.isin(labels.cells, fit.held_out_cells, invert=True)
             rows = is_seen * n_values + true_values
             tables += np.bincount(rows * (n_values + 1) + mapped[axis], minlength=len(tables))

@@ -12,7 +12,7 @@ from compbench.benchmark.scoring.groups import count_groups
 from compbench.benchmark.scoring.metrics import Definition, MappedPredictions
 from compbench.benchmark.submissions.submission import Kind, Submission
 from compbench.utils.errors import CompbenchError
-from compbench.utils.markup import format_interval, html_table
+from compbench.utils.formatting import format_interval, html_table
 
 _SIGNED_METRICS = {"laundering_gap"}  # These range from −1 to 1, and all others from 0 to 1.
 

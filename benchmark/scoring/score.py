@@ -2,11 +2,9 @@
 
 from compbench.benchmark.scoring.by_name import NamedResult, ScoredAnswers
 from compbench.benchmark.scoring.by_slot import Result, ScoredFits
-from compbench.benchmark.submissions.reading import as_submission, load_submission
+from compbench.benchmark.submissions.reading import as_submission
 from compbench.benchmark.submissions.submission import Submission
 from compbench.utils.files import PathLike
-
-__all__ = ["Result", "ScoredFits", "as_submission", "load_submission", "score", "score_fits"]
 
 
 def score(submission: Submission | PathLike, data: PathLike = "data") -> Result | NamedResult:
@@ -32,9 +30,9 @@ def score(submission: Submission | PathLike, data: PathLike = "data") -> Result 
         >>> low <= result.score <= high
         True
     """
-    return score_fits(as_submission(submission, data)).result()
+    return score_submission(as_submission(submission, data)).result()
 
 
-def score_fits(submission: Submission) -> ScoredFits | ScoredAnswers:
+def score_submission(submission: Submission) -> ScoredFits | ScoredAnswers:
     """Compute the metrics of every fit on every bootstrap resample, as comparisons and rankings need them."""
     return ScoredFits(submission) if submission.kind == "trained" else ScoredAnswers(submission)

@@ -9,7 +9,7 @@ from compbench.benchmark.submissions.predictions import normalise_value
 from compbench.benchmark.submissions.raw import RawFit, RawSubmission, Scalar, parse_seed
 from compbench.benchmark.submissions.submission import BY_NAME_FORMAT, KINDS, MAX_FITS, TRAINED_FORMAT, Kind
 from compbench.benchmark.submissions.table_format import parse_records
-from compbench.utils.errors import CompbenchError, quoted, unknown_name
+from compbench.utils.errors import CompbenchError, quoted, unknown_name_message
 
 MAX_ABOUT_BYTES = 64 * 2**10
 MAX_ABOUT_DEPTH = 16
@@ -90,7 +90,7 @@ def _parse_kind(document: _Document) -> Kind | None:
     kind = next((kind for kind in KINDS if name in (kind, kind.replace("-", ""))), None)
     if kind is None and normalise_value(str(document.format)) != TRAINED_FORMAT:
         raise CompbenchError(
-            f"format {BY_NAME_FORMAT} needs a `kind`: {unknown_name('kind', str(document.kind), KINDS)}"
+            f"format {BY_NAME_FORMAT} needs a `kind`: {unknown_name_message('kind', str(document.kind), KINDS)}"
         )
     return kind
 

@@ -13,7 +13,7 @@ from compbench.utils.errors import CompbenchError, quoted
 from compbench.utils.files import PathLike
 from compbench.utils.text import read_text
 
-MAX_BYTES = 512 * 2**20
+MAX_SUBMISSION_BYTES = 512 * 2**20
 
 _QUOTED_FINGERPRINT_LENGTH = 70  # Enough to show a SHA-256 in full.
 _JSON_START = re.compile(r"\s*(\{|\[\s*[\[\]{])")
@@ -69,7 +69,7 @@ def read_submission(
     """Load a submission as `load_submission` does, with a catalog that several calls can share."""
     path = Path(path)
     try:
-        text = read_text(path, MAX_BYTES)
+        text = read_text(path, MAX_SUBMISSION_BYTES)
         if not text or text.isspace():
             raise CompbenchError("it is empty.")
         raw = (parse_json if _JSON_START.match(text) else parse_csv)(text, has_folds=kind != "zero-shot")

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.folds import FoldCells
 from compbench.benchmark.submissions.predictions import AxisPredictions, DescribePosition, encode_answers, encode_slots
-from compbench.utils.errors import CompbenchError, quoted, unknown_name
-from compbench.utils.files import PathLike, write_whole
+from compbench.utils.errors import CompbenchError, quoted, unknown_name_message
+from compbench.utils.files import PathLike, write_atomically
 
 Kind = Literal["trained", "zero-shot", "few-shot"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -83,7 +83,7 @@ class Submission:
         sample: Iterable[str] | None = None,
     ) -> None:
         if kind not in KINDS:
-            raise CompbenchError(unknown_name("kind", str(kind), KINDS))
+            raise CompbenchError(unknown_name_message("kind", str(kind), KINDS))
         if kind == "trained" and sample is not None:
             raise CompbenchError("only zero-shot and few-shot answers can be given for a sample of the test pairs.")
         self.dataset, self.kind = dataset, kind
@@ -182,10 +182,10 @@ class Submission:
             The path of the file.
         """
         path, content = Path(path), self.to_json()
-        write_whole(path, gzip.compress(content, _GZIP_LEVEL, mtime=0) if path.suffix == ".gz" else content)
+        write_atomically(path, gzip.compress(content, _GZIP_LEVEL, mtime=0) if path.suffix == ".gz" else content)
         return path
 
-    def restricted(self, ids: Iterable[str]) -> "Submission":
+    def subset(self, ids: Iterable[str]) -> "Submission":
         """Restrict zero-shot or few-shot answers to some of their pairs.
 
         Args:

@@ -58,7 +58,7 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
     check_ids(records, findings)
     shortcuts = check_shortcuts(dataset, records, findings)
     manifest, independent = dataset.manifest, {}
-    if manifest.has_distractors or manifest.has_shifts:
+    if manifest.has_distractors or manifest.has_viewpoint_shifts:
         independent["independent"] = check_independence(dataset.grid, records, findings)
     return findings.audit(
         {
@@ -78,7 +78,7 @@ def verify(folder: PathLike, *, workers: int | None = None) -> Audit:
 
 
 def _edit_summaries(manifest: Manifest) -> dict[str, str]:
-    if manifest.has_shifts and built_in_source(manifest).shift_type:
+    if manifest.has_viewpoint_shifts and built_in_source(manifest).shift_type:
         return {
             "local": "any objects stay in view and apart; pixels are not compared, as the camera moves",
             "visible": "every edited region is large enough in both images; the amount of change is not measured",

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from compbench.benchmark.datasets.dataset import Dataset
-from compbench.benchmark.datasets.duplicates import Lookalikes
 from compbench.benchmark.datasets.labels import GROUPS_FILE, LABELS_FILE
 from compbench.benchmark.datasets.manifest import SPLIT_TENTHS, SPLITS, Manifest
-from compbench.benchmark.datasets.samples import HIDDEN, index_file
+from compbench.benchmark.datasets.storage import HIDDEN_LABEL, index_file
 from compbench.benchmark.scoring.groups import scene_groups
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairRecord, short_digest
+from compbench.generators.pipeline.duplicates import DuplicateIndex
 from compbench.utils.errors import CompbenchError
 
 SHARE_TOLERANCE = 0.02
@@ -29,7 +29,7 @@ def check_lookup_files(dataset: Dataset, records: Sequence[PairRecord], findings
         for split in SPLITS:
             pairs, found = dataset.pairs(split), [pair for pair in records if pair.split == split]
             indexed = {
-                (pair_id, cell, short_digest(*pairs.stored(position, *dataset.manifest.members)))
+                (pair_id, cell, short_digest(*pairs.read_bytes(position, *dataset.manifest.columns)))
                 for position, (pair_id, cell) in enumerate(zip(pairs.ids, pairs.cells.tolist(), strict=True))
             }
             same_scenes = _same_grouping(dict(zip(pairs.ids, pairs.scenes.tolist(), strict=True)), found)
@@ -65,7 +65,7 @@ def check_balance(manifest: Manifest, records: Sequence[PairRecord], findings: F
         scenes[pair.scene].append(pair)
     for scene, pairs in scenes.items():
         counts = Counter(pair.cell for pair in pairs)
-        if HIDDEN in counts:
+        if HIDDEN_LABEL in counts:
             if len(pairs) > 1:
                 findings.add("balanced", f"the private test has {len(pairs)} pairs of one scene, such as {pairs[0].id}")
         elif mismatched := [
@@ -96,7 +96,7 @@ def check_splits(records: Sequence[PairRecord], findings: Findings) -> None:
         first: dict[Hashable, PairRecord] = {}
         for scene in scenes:
             _require_one_split(first.setdefault(key(scene), scene), scene, relation, findings)
-    lookalikes = Lookalikes()
+    lookalikes = DuplicateIndex()
     photographs = [(scene, scene.perceptual_hash) for scene in scenes if scene.perceptual_hash is not None]
     for scene, image_hash in photographs:
         if (earlier := lookalikes.find(image_hash)) is not None:

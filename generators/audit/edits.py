@@ -9,12 +9,18 @@ import numpy as np
 
 from compbench.benchmark.datasets.images import Image, Mask, Regions, as_uint8, outline_mask, region_mask
 from compbench.benchmark.datasets.manifest import Manifest
-from compbench.benchmark.datasets.promises import MIN_CHANGE, EditKind, mean_change, region_share, rendered_reach
-from compbench.benchmark.datasets.samples import IN_EDITED, IN_SOURCE
+from compbench.benchmark.datasets.storage import IN_EDITED, IN_SOURCE
 from compbench.generators.audit.findings import Fault
 from compbench.generators.editing.edits import edit_pixels
 from compbench.generators.editing.footprints import edit_reach, stays_in_view, visible_area
 from compbench.generators.editing.image_shift import ImageShift
+from compbench.generators.editing.thresholds import (
+    MIN_CHANGE,
+    EditKind,
+    dilate_for_rendering,
+    mean_change,
+    region_share,
+)
 from compbench.generators.operations import OPERATIONS, Operation
 from compbench.generators.recipes.recipe import edit_kind
 from compbench.generators.sources import SOURCES, source_type
@@ -89,7 +95,11 @@ def edit_faults(images: PairImages, support: int, recorded: RecordedChanges, man
     """Yield each way in which a pair's edits are not local, not visible, or not as recorded."""
     source = built_in_source(manifest)
     geometry = source.geometry(bytes(recorded.layout), manifest.size) if source.has_objects else None
-    shift = msgspec.json.decode(recorded.shift, type=source.shift_type or ImageShift) if manifest.has_shifts else None
+    shift = (
+        msgspec.json.decode(recorded.shift, type=source.shift_type or ImageShift)
+        if manifest.has_viewpoint_shifts
+        else None
+    )
     changes = list(_changes(images, support, recorded, manifest))
     has_edited_regions = images.edited_regions is not None
     for change in changes:
@@ -146,11 +156,11 @@ def _outline_faults(change: _Change, geometry: Geometry, shift: Shift, has_edite
 
 def _matches_outline(region: Mask, outline: Mask, fills: bool) -> bool:
     """Return whether a region lies within an outline, and either fills it or spans a fair part of it."""
-    if (region > rendered_reach(outline, "material")).any():
+    if (region > dilate_for_rendering(outline, "material")).any():
         return False
     if fills:
-        return not (outline > rendered_reach(region, "material")).any()
-    points = cv2.findNonZero(rendered_reach(region, "material"))
+        return not (outline > dilate_for_rendering(region, "material")).any()
+    points = cv2.findNonZero(dilate_for_rendering(region, "material"))
     spanned = 0.0 if points is None else cv2.contourArea(cv2.convexHull(points))
     return spanned >= MIN_OUTLINE_FILL * cv2.countNonZero(outline)
 
@@ -193,7 +203,7 @@ def _image_shift_faults(images: PairImages, changes: Sequence[_Change], shift: I
         yield "labels", "its edited regions do not match the shifted source regions"
 
     def count_differences_outside(ignored: Sequence[_Change]) -> int:
-        blended = rendered_reach(_combined_reach(ignored, None, len(unshifted)), "material")
+        blended = dilate_for_rendering(_combined_reach(ignored, None, len(unshifted)), "material")
         return _count_differences(expected.image, images.edited, shift.warp_mask(blended), WARP_TOLERANCE)
 
     if n_different := count_differences_outside(changes):

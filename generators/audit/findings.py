@@ -14,7 +14,7 @@ class Check(NamedTuple):
 
     name: str
     summary: str
-    fault_count: int
+    n_faults: int
     faults: list[str]
     """Descriptions of the first few faults."""
 
@@ -32,7 +32,7 @@ class Audit(NamedTuple):
     @property
     def passed(self) -> bool:
         """Whether no check found a fault."""
-        return not any(check.fault_count for check in self.checks)
+        return not any(check.n_faults for check in self.checks)
 
 
 class Findings:

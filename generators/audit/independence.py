@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
 from compbench.benchmark.datasets.grid import Grid
-from compbench.benchmark.datasets.samples import HIDDEN
+from compbench.benchmark.datasets.storage import HIDDEN_LABEL
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairRecord
 from compbench.generators.audit.shortcuts import FALSE_ALARM_RATE, MAX_PAIRS
@@ -39,7 +39,7 @@ def check_independence(grid: Grid, records: Sequence[PairRecord], findings: Find
 def _field_values(grid: Grid, records: Sequence[PairRecord]) -> _FieldValues:
     scenes: defaultdict[str, list[PairRecord]] = defaultdict(list)
     for pair in records:
-        if pair.cell != HIDDEN:
+        if pair.cell != HIDDEN_LABEL:
             scenes[pair.scene].append(pair)
     field_values: _FieldValues = defaultdict(list)
     for pairs in itertools.islice(scenes.values(), MAX_PAIRS // len(grid.cells)):

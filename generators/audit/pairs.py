@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from compbench.benchmark.datasets.duplicates import perceptual_hash
 from compbench.benchmark.datasets.images import decode_image, decode_regions
 from compbench.benchmark.datasets.manifest import Manifest, Split
-from compbench.benchmark.datasets.samples import HIDDEN, LABEL_MEMBERS, image_members
+from compbench.benchmark.datasets.storage import CLASS_COLUMNS, HIDDEN_LABEL, image_columns
 from compbench.generators.audit.edits import PairImages, RecordedChanges, RecordedDistractor, edit_faults
 from compbench.generators.audit.findings import Fault, Findings
+from compbench.generators.pipeline.duplicates import perceptual_hash
 from compbench.generators.sources.coco.schema import License
 from compbench.generators.writing.private_tests import find_leaks
 from compbench.generators.writing.shard_formats import read_samples
@@ -81,10 +81,10 @@ def _inspect_pair(
     pair_id: str, columns: dict[str, bytes], manifest: Manifest, shard: int, row: int, findings: Findings
 ) -> PairRecord:
     path, split = manifest.shards[shard].path, manifest.shards[shard].split
-    if mismatched := columns.keys() ^ {*manifest.members, *LABEL_MEMBERS}:
+    if mismatched := columns.keys() ^ {*manifest.columns, *CLASS_COLUMNS}:
         raise ValueError(f"these columns are missing or extra: {', '.join(sorted(mismatched))}")
     metadata = msgspec.json.decode(columns["json"], type=_Metadata)
-    support, operation = (int(columns[name]) for name in LABEL_MEMBERS)
+    support, operation = (int(columns[name]) for name in CLASS_COLUMNS)
     cell = int(np.ravel_multi_index((support, operation), manifest.grid.shape))
     images = _decode_images(columns, manifest)
     name = manifest.grid.cells[cell]
@@ -108,14 +108,14 @@ def _inspect_pair(
         cell,
         short_digest(images.source.data),
         short_digest(images.regions.data),
-        short_digest(*(columns[name] for name in manifest.members)),
+        short_digest(*(columns[name] for name in manifest.columns)),
         None if metadata.url is msgspec.UNSET else perceptual_hash(images.source),
         _nuisance(metadata, manifest),
     )
 
 
 def _decode_images(columns: dict[str, bytes], manifest: Manifest) -> PairImages:
-    source, edited, *masks = (columns[name] for name in image_members(manifest.members))
+    source, edited, *masks = (columns[name] for name in image_columns(manifest.columns))
     images = PairImages(decode_image(source), decode_image(edited), *map(decode_regions, masks))
     if {image.shape[:2] for image in images if image is not None} != {(manifest.size, manifest.size)}:
         raise ValueError(f"its images are not all {manifest.size} pixels a side")
@@ -131,7 +131,7 @@ def _nuisance(metadata: _Metadata, manifest: Manifest) -> bytes:
 
     The distractor's parameters are keyed by its operation, because two operations may share a parameter's name.
     """
-    fields: dict[str, object] = {"shift": metadata.shift} if manifest.has_shifts else {}
+    fields: dict[str, object] = {"shift": metadata.shift} if manifest.has_viewpoint_shifts else {}
     if manifest.has_distractors:
         edit = msgspec.json.decode(metadata.distractor, type=RecordedDistractor)
         fields["distractor"] = {
@@ -158,7 +158,7 @@ def _inspect_hidden_pair(
         findings.add(check, f"{pair_id} in {manifest.shards[shard].path}: {fault}")
     source_digest, stored_digest = (
         short_digest(source.data),
-        short_digest(*(columns.get(name, b"") for name in manifest.members)),
+        short_digest(*(columns.get(name, b"") for name in manifest.columns)),
     )
     image_hash = perceptual_hash(source) if "url" in credit else None
     return PairRecord(
@@ -168,7 +168,7 @@ def _inspect_hidden_pair(
         row,
         source_digest.hex(),
         source_digest.hex(),
-        HIDDEN,
+        HIDDEN_LABEL,
         source_digest,
         b"",
         stored_digest,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from compbench.benchmark.datasets.dataset import Dataset
-from compbench.benchmark.datasets.samples import HIDDEN
+from compbench.benchmark.datasets.storage import HIDDEN_LABEL
 from compbench.generators.audit.findings import Findings
 from compbench.generators.audit.pairs import PairRecord
 
@@ -32,7 +32,7 @@ def check_shortcuts(dataset: Dataset, records: Sequence[PairRecord], findings: F
         return "not audited: the test is private, and its answer key is not here"
     n_cells = len(dataset.grid.cells)
     chance = 1 / n_cells
-    best = {"source": _best_accuracy_from_source([pair for pair in records if pair.cell != HIDDEN])}
+    best = {"source": _best_accuracy_from_source([pair for pair in records if pair.cell != HIDDEN_LABEL])}
     if dataset.manifest.is_private:
         true_cells = dict(zip(dataset.test_labels.ids, dataset.test_labels.cells.tolist(), strict=True))
         test = [msgspec.structs.replace(pair, cell=true_cells.get(pair.id, 0)) for pair in test]

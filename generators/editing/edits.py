@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 
 from compbench.benchmark.datasets.images import Image, Mask, region_mask
-from compbench.benchmark.datasets.promises import MIN_CHANGE, mean_change, percent, region_share
 from compbench.generators.editing.footprints import stays_in_view, visible_area
 from compbench.generators.editing.image_shift import ImageShift
 from compbench.generators.editing.sampling import Changes, draw_changes
+from compbench.generators.editing.thresholds import MIN_CHANGE, format_percent, mean_change, region_share
 from compbench.generators.operations import Operation
 from compbench.generators.operations.operation import apply_checked
 from compbench.generators.recipes.recipe import Recipe
@@ -32,7 +32,7 @@ def edit_scene(scene: Scene, key: str, recipe: Recipe) -> Iterator[EditedPair]:
     filtered, min_share = recipe.settings.filter_by_pixels, recipe.settings.min_region_share
     for support, name in enumerate(recipe.supports):
         if filtered and region_share(region_mask(scene.regions, support)) < min_share:
-            raise UnusableError(f"the {name} region covers less than {percent(min_share)} of the image")
+            raise UnusableError(f"the {name} region covers less than {format_percent(min_share)} of the image")
     for changes in draw_changes(scene, key, recipe):
         edits, shift = list(changes.edits.values()), changes.shift
         if shift is None or isinstance(shift, ImageShift):

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from compbench.benchmark.datasets.images import Image, Mask, as_uint8, outline_mask, region_mask
-from compbench.benchmark.datasets.promises import MIN_SHARE_AFTER_EDIT, region_share, rendered_reach
+from compbench.generators.editing.thresholds import MIN_SHARE_AFTER_EDIT, dilate_for_rendering, region_share
 from compbench.generators.operations import Remove
 from compbench.generators.sources.interface import Edit, Frame, Geometry
 
@@ -22,10 +22,10 @@ def edit_reach(edit: Edit, region: Mask, geometry: Geometry | None) -> Mask:
     if geometry and edit.rearrangement:
         outlines = (geometry.outline(edit.region, change, shadow=True) for change in (None, edit.rearrangement))
         before, after = (outline_mask(outline, size) for outline in outlines)
-        return rendered_reach(before | after, edit.kind)
+        return dilate_for_rendering(before | after, edit.kind)
     if geometry and not geometry.is_convex:  # A part thinner than a pixel is visible, but is in no region.
         region = region | outline_mask(geometry.outline(edit.region), size)
-    return rendered_reach(region, edit.kind)
+    return dilate_for_rendering(region, edit.kind)
 
 
 def visible_area(edit: Edit, before: Mask, after: Mask, geometry: Geometry | None) -> Mask:

@@ -9,8 +9,8 @@ from random import Random
 from typing import NamedTuple
 
 from compbench.benchmark.datasets.images import region_mask
-from compbench.benchmark.datasets.promises import region_share
 from compbench.generators.editing.image_shift import draw_image_shift
+from compbench.generators.editing.thresholds import region_share
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.seeding import pick, seeded_rng
 from compbench.generators.sources.interface import Edit, Scene, Shift, UnusableError

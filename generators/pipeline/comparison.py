@@ -27,7 +27,7 @@ def has_same_pairs(dataset: Dataset, selection: Selection, staging: StagingArea)
                 return False
             scene, cell = origins[pair_id]
             staged = staging.read(scene)
-            source, edited, regions = pairs.stored(position, "source.png", "edited.png", "regions.png")
+            source, edited, regions = pairs.read_bytes(position, "source.png", "edited.png", "regions.png")
             if not (
                 _is_same_image(source, staged.source)
                 and _is_same_image(edited, staged.pairs[cell]["edited.png"])

@@ -24,9 +24,9 @@ from compbench.generators.writing.private_tests import secret_seed
 from compbench.generators.writing.shards import SUFFIXES
 from compbench.generators.writing.staging import StagingArea
 from compbench.parallel.executor import Executor
-from compbench.parallel.workers import GO_ON, Workers
-from compbench.utils.errors import CompbenchError, unknown_name
-from compbench.utils.files import NO_ROOM, PathLike
+from compbench.parallel.workers import RESUME_HINT, Workers
+from compbench.utils.errors import CompbenchError, unknown_name_message
+from compbench.utils.files import DISK_FULL_ERRNOS, PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ def _generate(
     if given.path is not None and not given.path.exists():
         raise CompbenchError(f"the input {input} does not exist.")
     if storage not in SUFFIXES:
-        raise CompbenchError(unknown_name("storage", storage, SUFFIXES))
+        raise CompbenchError(unknown_name_message("storage", storage, SUFFIXES))
     if (key or new_secret) and not recipe.private_test:
         raise CompbenchError("--key and --new-secret apply only to a private test. Add --private-test.")
     if key and new_secret:
@@ -138,8 +138,10 @@ def _generate(
                 earlier = find_key(recipe, output, Path(key) if key else None) if may_have_key else None
                 _build(recipe, given, storage, output, executor, earlier)
     except OSError as error:
-        if error.errno in NO_ROOM:
-            raise CompbenchError(f"cannot write {folder}: {error.strerror}. Free some disk space. {GO_ON}") from None
+        if error.errno in DISK_FULL_ERRNOS:
+            raise CompbenchError(
+                f"cannot write {folder}: {error.strerror}. Free some disk space. {RESUME_HINT}"
+            ) from None
         raise
     return open_dataset(folder, key)
 

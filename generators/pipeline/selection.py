@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from compbench.benchmark.datasets.duplicates import Lookalikes
 from compbench.benchmark.datasets.manifest import InputRecord, Manifest
+from compbench.generators.pipeline.duplicates import DuplicateIndex
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.interface import Candidate, Supply, UnusableError
 from compbench.generators.writing.dataset_files import Selection
@@ -33,7 +33,7 @@ class _Tally:
     _n_tried: int = 0
     _keys: set[str] = field(default_factory=set)
     input_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
-    _photographs: Lookalikes = field(default_factory=Lookalikes)
+    _photographs: DuplicateIndex = field(default_factory=DuplicateIndex)
 
     def selection(self, supply: Supply, recipe: Recipe) -> Selection:
         """Return the scenes that were accepted, with the fingerprint of the dataset that they make."""

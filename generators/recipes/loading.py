@@ -7,7 +7,7 @@ from typing import Any
 
 from compbench.generators.recipes.recipe import Recipe, parse_table
 from compbench.generators.sources import source_type
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.files import PathLike
 from compbench.utils.plugins import is_import_path
 from compbench.utils.text import read_text
@@ -51,7 +51,7 @@ def recipe_text(name: str) -> str:
         ...
     """
     if (path := _built_in(name)) is None:
-        raise CompbenchError(unknown_name("recipe", name, built_in_recipes()))
+        raise CompbenchError(unknown_name_message("recipe", name, built_in_recipes()))
     return path.read_text("utf-8")
 
 
@@ -88,7 +88,9 @@ def load_recipe(
     """
     path = _built_in(str(recipe)) or Path(recipe)
     if not (path.is_file() or path.suffix):
-        raise CompbenchError(f"{unknown_name('recipe', str(recipe), built_in_recipes())}, or the path of a TOML file.")
+        raise CompbenchError(
+            f"{unknown_name_message('recipe', str(recipe), built_in_recipes())}, or the path of a TOML file."
+        )
     given = {"scenes": scenes, "seed": seed, "size": size, "private_test": private_test}
     try:
         table = _lowercased(tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, MAX_RECIPE_BYTES))))

@@ -9,15 +9,15 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from compbench.benchmark.datasets.folds import FoldCells, even_folds, named_folds
+from compbench.benchmark.datasets.folds import FoldCells, balanced_folds, name_folds
 from compbench.benchmark.datasets.grid import Grid
 from compbench.benchmark.datasets.manifest import Axis, DatasetName, ValueName
-from compbench.benchmark.datasets.promises import EditKind
-from compbench.benchmark.datasets.samples import Member, stored_members
+from compbench.benchmark.datasets.storage import Column, stored_columns
+from compbench.generators.editing.thresholds import EditKind
 from compbench.generators.operations import OPERATIONS, Operation, Rearrangement
 from compbench.generators.sources import source_type
 from compbench.generators.sources.interface import Source
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.plugins import code_digest, import_subclass, is_import_path
 
 GENERATOR_VERSION = 1  # Raise it whenever a recipe would give other edits, ids or splits.
@@ -92,8 +92,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def fold_cells(self) -> FoldCells:
         """The indices of each fold's held-out cells, by the fold's name."""
         if isinstance(self.held_out, int):
-            return even_folds(self.grid, self.held_out)
-        return named_folds(self.grid, (map(self.grid.cell_index, cells) for cells in self.held_out))
+            return balanced_folds(self.grid, self.held_out)
+        return name_folds(self.grid, (map(self.grid.cell_index, cells) for cells in self.held_out))
 
     @cached_property
     def settings(self) -> Source:
@@ -125,13 +125,13 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return self.supports + self.distractors
 
     @cached_property
-    def columns(self) -> tuple[Member, ...]:
+    def columns(self) -> tuple[Column, ...]:
         """The columns that each pair stores besides its labels.
 
         They include the edited image's regions whenever those can differ from the source image's.
         """
         has_geometry = any(self.edit_kind(name) == "geometry" for name in self.operations)
-        return stored_members(has_geometry or self.viewpoint_shift, self.distractor_edits)
+        return stored_columns(has_geometry or self.viewpoint_shift, self.distractor_edits)
 
     def summary_of(self, operation: str) -> str:
         """Describe what an operation does in this recipe.
@@ -276,7 +276,7 @@ def parse_table(table: dict[str, Any], kind: type[Table], where: str = "") -> Ta
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
         if unknown := re.match(r"Object contains unknown field `(.*)` - at `\$\.(\w+)", str(error)):
-            raise CompbenchError(unknown_name("key", unknown[1], _inner_keys(kind, unknown[2]))) from None
+            raise CompbenchError(unknown_name_message("key", unknown[1], _inner_keys(kind, unknown[2]))) from None
         key = re.search(r"at `\$\.(\w+)", str(error))
         hint = _HINTS.get(key[1], "") if key else ""
         raise CompbenchError(f"{str(error).replace('`$.', '`')}{where}. {hint}".strip()) from None
@@ -291,4 +291,4 @@ def _inner_keys(kind: type[msgspec.Struct], field: str) -> list[str]:
 def _require_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
-            raise CompbenchError(unknown_name(kind, name, known))
+            raise CompbenchError(unknown_name_message(kind, name, known))

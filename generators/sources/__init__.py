@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 
 from compbench.generators.sources.interface import Source
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.plugins import import_subclass, is_import_path
 
 SOURCES = {
@@ -21,6 +21,6 @@ def source_type(kind: str) -> type[Source]:
     if is_import_path(kind):
         return import_subclass(kind, Source)
     if kind not in SOURCES:
-        raise CompbenchError(f"{unknown_name('source kind', kind, SOURCES)}, or module:attribute.")
+        raise CompbenchError(f"{unknown_name_message('source kind', kind, SOURCES)}, or module:attribute.")
     found: type[Source] = resolve_name(SOURCES[kind])
     return found

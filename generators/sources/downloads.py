@@ -9,7 +9,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import cache_folder, replacing
+from compbench.utils.files import atomic_path, cache_folder
 
 TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (0.5, 2.0, 6.0)  # The wait before each further attempt.
@@ -108,7 +108,7 @@ def _download_once(url: str, path: Path, sha256: str | None, is_valid: Callable[
     downloader = pooch.HTTPDownloader(progressbar=sha256 is not None, timeout=TIMEOUT_SECONDS, chunk_size=2**18)
     failure = f"could not download {url}"
     try:
-        with replacing(path) as temporary:
+        with atomic_path(path) as temporary:
             pooch.retrieve(url, sha256, temporary.name, temporary.parent, downloader=downloader)
             if not is_valid(temporary):
                 raise _TransientError(f"{failure}: the server sent something else, such as a proxy's login page.")

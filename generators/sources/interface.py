@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from compbench.benchmark.datasets.images import Image, Outline, Regions
-from compbench.benchmark.datasets.promises import MIN_REGION_SHARE, EditKind
+from compbench.generators.editing.thresholds import MIN_REGION_SHARE, EditKind
 from compbench.generators.operations import Operation, Rearrangement
 from compbench.utils.errors import CompbenchError
 

@@ -10,12 +10,12 @@ import msgspec
 import yaml
 
 from compbench.benchmark.datasets.manifest import Manifest
-from compbench.benchmark.datasets.promises import percent
-from compbench.benchmark.datasets.samples import image_members
+from compbench.benchmark.datasets.storage import image_columns
+from compbench.generators.editing.thresholds import format_percent
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.writing.shards import SUFFIXES
 from compbench.utils.files import digest
-from compbench.utils.markup import markdown_text
+from compbench.utils.formatting import markdown_text
 
 FULL_CONFIG = "full"
 _TEXTS = files("compbench.data_cards")
@@ -57,7 +57,7 @@ def render_card(manifest: Manifest, datasheet_name: str, recipe: Recipe, preview
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
-    environment.filters |= {"plain": markdown_text, "count": "{:,}".format, "percent": percent}
+    environment.filters |= {"plain": markdown_text, "count": "{:,}".format, "percent": format_percent}
     template = environment.from_string((_TEXTS / "card.md.jinja").read_text("utf-8"))
     operations = {name: (recipe.edit_kind(name), recipe.summary_of(name)) for name in recipe.operations}
     body = template.render(
@@ -110,7 +110,7 @@ def _features(manifest: Manifest) -> list[dict[str, Any]]:
         return {"class_label": {"names": {str(index): name for index, name in enumerate(values)}}}
 
     types: dict[str, object] = {
-        **dict.fromkeys(image_members(manifest.members), "image"),
+        **dict.fromkeys(image_columns(manifest.columns), "image"),
         "support.cls": labels(manifest.supports),
         "operation.cls": labels(manifest.operations),
         # This stays text, because its keys vary between pairs, and torch cannot collate dictionaries like that.

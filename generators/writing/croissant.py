@@ -4,7 +4,7 @@ from typing import Any
 
 from compbench.benchmark.datasets.labels import LABEL_COLUMNS, LABELS_FILE
 from compbench.benchmark.datasets.manifest import Manifest
-from compbench.benchmark.datasets.samples import LABEL_MEMBERS, image_members
+from compbench.benchmark.datasets.storage import CLASS_COLUMNS, image_columns
 from compbench.generators.writing.card import load_common_texts, load_datasheet
 
 Json = dict[str, Any]
@@ -102,7 +102,7 @@ def _record_set(name: str, fields: dict[str, tuple[str, Json]]) -> Json:
 
 
 def _column_types(manifest: Manifest) -> dict[str, str]:
-    return dict.fromkeys(image_members(manifest.members), _IMAGE) | dict.fromkeys(LABEL_MEMBERS, "sc:Integer")
+    return dict.fromkeys(image_columns(manifest.columns), _IMAGE) | dict.fromkeys(CLASS_COLUMNS, "sc:Integer")
 
 
 def _describe_tars(manifest: Manifest) -> tuple[list[Json], list[Json]]:

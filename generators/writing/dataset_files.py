@@ -17,21 +17,21 @@ from compbench.benchmark.datasets.labels import (
     KEY_FORMAT,
     LABELS_FILE,
     AnswerKey,
+    default_key_file,
     format_labels,
-    usual_key_file,
 )
 from compbench.benchmark.datasets.manifest import (
+    BASE_FORMAT,
     FOLDS_FORMAT,
-    FORMAT,
+    LATEST_FORMAT,
     MANIFEST_FILE,
-    PLAIN_FORMAT,
     SPLITS,
     InputRecord,
     Manifest,
     Split,
     Storage,
 )
-from compbench.benchmark.datasets.samples import BASIC_MEMBERS, HIDDEN, Index, index_file
+from compbench.benchmark.datasets.storage import BASIC_COLUMNS, HIDDEN_LABEL, Index, index_file
 from compbench.generators.recipes.recipe import GENERATOR_VERSION, Recipe
 from compbench.generators.writing.card import render_card
 from compbench.generators.writing.croissant import croissant_metadata
@@ -43,7 +43,7 @@ from compbench.generators.writing.splits import assign_splits
 from compbench.generators.writing.staging import SceneRecord, StagingArea
 from compbench.parallel.workers import Workers
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import content_checksum, pretty_json, write_whole
+from compbench.utils.files import content_checksum, pretty_json, write_atomically
 from compbench.utils.progress import progress_bar
 
 
@@ -90,9 +90,9 @@ def write_dataset(
     groups = dict(sorted((scene.key, scene.group) for scene in splits["test"]))
     key_sha256 = None
     if recipe.private_test:
-        indexes["test"]["cell"] = HIDDEN
+        indexes["test"]["cell"] = HIDDEN_LABEL
         key = pretty_json(earlier_key or AnswerKey(KEY_FORMAT, recipe.name, fingerprint, recipe.seed, labels, groups))
-        write_secret(usual_key_file(output.folder, recipe.name, fingerprint), key)
+        write_secret(default_key_file(output.folder, recipe.name, fingerprint), key)
         key_sha256 = content_checksum(key)
     else:
         files |= {LABELS_FILE: labels.encode(), GROUPS_FILE: msgspec.json.encode(groups)}
@@ -127,17 +127,17 @@ def write_dataset(
         "croissant.json": pretty_json(croissant_metadata(manifest, selection.datasheet)),
     }
     for name, content in (files | descriptions).items():
-        write_whole(folder / name, content)
+        write_atomically(folder / name, content)
     checksums = manifest.files | {name: content_checksum(content) for name, content in descriptions.items()}
     manifest = msgspec.structs.replace(manifest, files=dict(sorted(checksums.items())))
-    write_whole(folder / MANIFEST_FILE, pretty_json(manifest))
+    write_atomically(folder / MANIFEST_FILE, pretty_json(manifest))
 
 
 def _lowest_format(recipe: Recipe) -> int:
     """Return the oldest format that can store the recipe's dataset, so that older releases can open it."""
-    if recipe.columns != BASIC_MEMBERS:
-        return FORMAT
-    return FOLDS_FORMAT if recipe.held_out != 1 or recipe.random_split else PLAIN_FORMAT
+    if recipe.columns != BASIC_COLUMNS:
+        return LATEST_FORMAT
+    return FOLDS_FORMAT if recipe.held_out != 1 or recipe.random_split else BASE_FORMAT
 
 
 def _test_labels(index: Index, splits: dict[Split, list[SceneRecord]], recipe: Recipe) -> str:

@@ -6,7 +6,7 @@ import cv2
 import msgspec
 
 from compbench.benchmark.datasets.images import Regions, as_uint8, encode_png, region_mask
-from compbench.benchmark.datasets.samples import IN_EDITED, IN_SOURCE
+from compbench.benchmark.datasets.storage import IN_EDITED, IN_SOURCE
 from compbench.generators.editing.edits import EditedPair
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.interface import Edit, Scene

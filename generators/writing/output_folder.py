@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from compbench.benchmark.datasets.labels import GROUPS_FILE, LABELS_FILE
 from compbench.benchmark.datasets.manifest import MANIFEST_FILE, SPLITS, Manifest, read_manifest
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import has_checksum, remove_temporaries
+from compbench.utils.files import has_checksum, remove_temporary_files
 
 EDITABLE_FILES = ("README.md", "croissant.json")
 """The files that describe a dataset. Users may edit them, and no loader or score depends on their checksums."""
@@ -84,7 +84,7 @@ class OutputFolder:
 
     def commit(self) -> None:
         """Move the draft into place, keeping the user's own files and any edits to the card."""
-        remove_temporaries(self.draft)  # A killed cluster worker leaves its half-written shard behind.
+        remove_temporary_files(self.draft)  # A killed cluster worker leaves its half-written shard behind.
         if self.is_occupied:
             self._copy_users_files()
             self.folder.rename(self._replaced)

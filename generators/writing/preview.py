@@ -17,11 +17,11 @@ from compbench.benchmark.datasets.images import (
     decode_image,
     decode_regions,
     encode_png,
+    highlight_region,
     region_mask,
-    spotlight,
 )
 from compbench.benchmark.datasets.pairs import describe_nuisance, photograph_credit
-from compbench.benchmark.datasets.samples import IN_EDITED
+from compbench.benchmark.datasets.storage import IN_EDITED
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.writing.staging import SceneRecord, StagedScene, StagingArea
 
@@ -88,7 +88,7 @@ def render_preview(staging: StagingArea, scenes: Sequence[SceneRecord]) -> Previ
 
 def _row(scene: StagedScene, support: int, recipe: Recipe) -> _Row:
     source, regions = decode_image(bytes(scene.source)), decode_regions(bytes(scene.regions))
-    tiles = [_Tile(source), _Tile(spotlight(source, regions, support))]
+    tiles = [_Tile(source), _Tile(highlight_region(source, regions, support))]
     for pair in scene.pairs[support * len(recipe.operations) :][: len(recipe.operations)]:
         metadata = msgspec.json.decode(pair["json"], type=dict[str, Any])
         edited, boxes = decode_image(bytes(pair["edited.png"])), {}

@@ -10,21 +10,21 @@ import msgspec
 import numpy as np
 
 from compbench.benchmark.datasets.images import decode_image, encode_png
-from compbench.benchmark.datasets.samples import HIDDEN, LABEL_MEMBERS, MEMBERS
+from compbench.benchmark.datasets.storage import CLASS_COLUMNS, HIDDEN_LABEL, SHARD_COLUMNS
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.seeding import seeded_rng
 from compbench.generators.writing.staging import SceneRecord
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import digest, replacing
+from compbench.utils.files import atomic_path, digest
 
 PUBLIC_IMAGES = ("source.png", "edited.png")
 PUBLIC_FIELDS = {"license", "license_name", "url"}  # A photograph's licence requires its credit.
-_HIDDEN_LABEL = b"%d" % HIDDEN
+_HIDDEN_LABEL = b"%d" % HIDDEN_LABEL
 
 
 def write_secret(path: Path, content: bytes) -> None:
     """Write a file that only its owner can read."""
-    with replacing(path) as temporary:
+    with atomic_path(path) as temporary:
         temporary.touch(mode=0o600)
         temporary.write_bytes(content)
 
@@ -65,7 +65,7 @@ def without_labels(columns: Mapping[str, bytes | memoryview], size: int) -> dict
     """
     metadata = msgspec.json.decode(columns["json"], type=dict[str, Any])
     credit = msgspec.json.encode({name: value for name, value in metadata.items() if name in PUBLIC_FIELDS})
-    blanks = {name: _HIDDEN_LABEL if name in LABEL_MEMBERS else _blank_mask(size) for name in columns}
+    blanks = {name: _HIDDEN_LABEL if name in CLASS_COLUMNS else _blank_mask(size) for name in columns}
     return blanks | {name: columns[name] for name in PUBLIC_IMAGES} | {"json": credit}
 
 
@@ -77,9 +77,9 @@ def find_leaks(columns: Mapping[str, bytes]) -> set[str]:
 
 
 def _is_blank(name: str, content: bytes) -> bool:
-    if name in LABEL_MEMBERS:
+    if name in CLASS_COLUMNS:
         return content == _HIDDEN_LABEL
-    return name in MEMBERS and not decode_image(content).any()
+    return name in SHARD_COLUMNS and not decode_image(content).any()
 
 
 @cache

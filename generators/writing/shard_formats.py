@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from compbench.benchmark.datasets.grid import Grid
-from compbench.benchmark.datasets.samples import LABEL_MEMBERS, PARQUET_GROUP_ROWS, Member, image_members
+from compbench.benchmark.datasets.storage import CLASS_COLUMNS, PARQUET_GROUP_ROWS, Column, image_columns
 
 _BLANK_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
 _CHECKSUM_OF_REST = sum(b" " * 8 + _BLANK_HEADER[156:])  # The checksum's own field counts as spaces.
@@ -20,7 +20,7 @@ Spans = list[tuple[int, int]]
 """The offset and length in a tar of each of a pair's indexed columns."""
 
 
-def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Member]) -> list[Spans]:
+def write_tar(path: Path, samples: Iterable[Sample], indexed: Sequence[Column]) -> list[Spans]:
     """Write samples to a WebDataset tar, and return the spans of each sample's `indexed` columns.
 
     The bytes are those that `TarFile.addfile` would write. That method took a sixth of the time of `generate coco`.
@@ -51,7 +51,7 @@ def _tar_header(name: str, size: int) -> bytes:
     return start + b"%06o\0 " % (sum(start) + _CHECKSUM_OF_REST) + _BLANK_HEADER[156:]
 
 
-def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Member], grid: Grid, url: str) -> None:
+def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Column], grid: Grid, url: str) -> None:
     """Write samples to a Parquet file, with the columns that `load_dataset` gives for a tar.
 
     The schema includes Hugging Face's features, so a shard that is loaded without its card still gives images.
@@ -63,8 +63,8 @@ def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Membe
     text = pyarrow.string(), {"dtype": "string", "_type": "Value"}
     labels = [(pyarrow.int64(), {"names": names, "_type": "ClassLabel"}) for names in (grid.supports, grid.operations)]
     types = {
-        **dict.fromkeys(image_members(indexed), image),
-        **dict(zip(LABEL_MEMBERS, labels, strict=True)),
+        **dict.fromkeys(image_columns(indexed), image),
+        **dict(zip(CLASS_COLUMNS, labels, strict=True)),
         **dict.fromkeys(("json", "__key__", "__url__"), text),
     }
     features = {name: feature for name, (_, feature) in types.items()}
@@ -73,8 +73,8 @@ def write_parquet(path: Path, samples: Iterable[Sample], indexed: Sequence[Membe
         metadata={"huggingface": msgspec.json.encode({"info": {"features": features}})},
     )
     rows = (
-        {name: {"bytes": bytes(columns[name])} for name in image_members(indexed) if name in columns}
-        | {name: int(columns[name]) for name in LABEL_MEMBERS if name in columns}
+        {name: {"bytes": bytes(columns[name])} for name in image_columns(indexed) if name in columns}
+        | {name: int(columns[name]) for name in CLASS_COLUMNS if name in columns}
         | {"json": str(columns["json"], "utf-8"), "__key__": pair_id, "__url__": url}
         for pair_id, columns in samples
     )

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from compbench.benchmark.datasets.manifest import Shard, Split, Storage, part_names
-from compbench.benchmark.datasets.samples import Index, index_row
+from compbench.benchmark.datasets.storage import Index, index_dtype
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.writing.private_tests import draw_secret_cells, without_labels
 from compbench.generators.writing.shard_formats import Sample, write_parquet, write_tar
 from compbench.generators.writing.staging import SceneRecord, StagingArea
-from compbench.utils.files import checksum, digest, replacing
+from compbench.utils.files import atomic_path, checksum, digest
 
 PIXELS_PER_SHARD = 2048 * 224**2  # About 100 MB of renders, or 450 MB of photographs.
 MAX_PAIRS_PER_SHARD = 8192
@@ -83,7 +83,7 @@ def write_shard(plan: ShardPlan, staging: StagingArea, folder: Path) -> tuple[Sh
         for number, scene in enumerate(plan.scenes)
         for cell in plan.cells[number]
     )
-    index = np.zeros(len(pairs), index_row(staging.recipe.columns))
+    index = np.zeros(len(pairs), index_dtype(staging.recipe.columns))
     index["id"], index["scene"], index["cell"] = zip(*pairs, strict=True)
     index["scene"] += plan.first_scene
     index["shard"], index["row"] = plan.number, np.arange(len(pairs))
@@ -105,7 +105,7 @@ def write_shard(plan: ShardPlan, staging: StagingArea, folder: Path) -> tuple[Sh
             yield pair_id, without_labels(columns, staging.recipe.size) if is_private else columns
 
     path = folder / plan.path
-    with replacing(path) as temporary:
+    with atomic_path(path) as temporary:
         if path.suffix == ".tar":
             index["spans"] = write_tar(temporary, samples(), staging.recipe.columns)
         else:

@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 
 from compbench import __version__
-from compbench.benchmark.datasets.duplicates import perceptual_hash
-from compbench.benchmark.datasets.samples import ID_LENGTH
+from compbench.benchmark.datasets.storage import ID_LENGTH
 from compbench.generators.editing.edits import edit_scene
+from compbench.generators.pipeline.duplicates import perceptual_hash
 from compbench.generators.recipes.recipe import Recipe
 from compbench.generators.sources.interface import Candidate, UnusableError, check_scene
 from compbench.generators.writing.encoding import encode_pair, encode_source
-from compbench.utils.files import digest, write_whole
+from compbench.utils.files import digest, write_atomically
 
 
 class SceneRecord(msgspec.Struct, frozen=True, gc=False):
@@ -80,7 +80,7 @@ class StagingArea(msgspec.Struct, frozen=True):
                 staged = self._encode(candidate, scene_digest)
             except UnusableError as reason:
                 return Outcome(scene_digest, str(reason))
-            write_whole(path, msgspec.msgpack.encode(staged))
+            write_atomically(path, msgspec.msgpack.encode(staged))
         return Outcome(scene_digest, staged.record, staged.versions)
 
     def _reusable(self, path: Path) -> StagedScene | None:

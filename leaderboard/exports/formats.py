@@ -14,7 +14,7 @@ from compbench.leaderboard.ranking.entries import Entry
 from compbench.leaderboard.ranking.folders import EXPORT_NAME
 from compbench.leaderboard.ranking.rank import Leaderboard
 from compbench.utils.files import pretty_json
-from compbench.utils.markup import markdown_text, text_table
+from compbench.utils.formatting import markdown_text, text_table
 
 JSON_FORMAT_VERSION = 2
 CSV_DECIMALS = 6

@@ -6,9 +6,11 @@ import msgspec
 
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.scoring.by_name import ACCURACIES, ScoredAnswers
+from compbench.benchmark.scoring.by_slot import ScoredFits
 from compbench.benchmark.scoring.estimates import Bootstrap, difference, significance
 from compbench.benchmark.scoring.groups import scene_origin
-from compbench.benchmark.scoring.score import ScoredFits, as_submission, score_fits
+from compbench.benchmark.scoring.score import score_submission
+from compbench.benchmark.submissions.reading import as_submission
 from compbench.benchmark.submissions.submission import Submission
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import PathLike
@@ -98,7 +100,7 @@ def compare(
             f"one submission is {one.kind} and the other is {other.kind}. Their scores cannot be compared: a "
             "trained readout's slots are mapped to values first, while answers are scored by name."
         )
-    scored = score_fits(one), score_fits(other)
+    scored = score_submission(one), score_submission(other)
     shared = _shared_folds(*scored)
 
     def subtract(metric: str, folds: Sequence[str]) -> Difference:
@@ -116,7 +118,7 @@ def _compare_by_name(one: Submission, other: Submission, datasets: str) -> Compa
     if one.is_sample or other.is_sample:
         if not (ids := set(one.ids) & set(other.ids)):
             raise CompbenchError("the two submissions have no test pair in common.")
-        one, other = one.restricted(ids), other.restricted(ids)
+        one, other = one.subset(ids), other.subset(ids)
         n_missing_pairs = len(one.dataset.test_ids) - len(ids)
     scored = ScoredAnswers(one), ScoredAnswers(other)
     are_few_shot = one.kind == other.kind == "few-shot"

@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 
 from compbench.benchmark.scoring.by_name import NamedResult
+from compbench.benchmark.scoring.by_slot import Result
 from compbench.benchmark.scoring.estimates import Bootstrap, FoldResamples
-from compbench.benchmark.scoring.score import Result, score_fits
+from compbench.benchmark.scoring.score import score_submission
 from compbench.benchmark.submissions.submission import Kind, Submission
 from compbench.leaderboard.ranking.mistakes import Mistake, sample_mistakes
 from compbench.utils.errors import CompbenchError
@@ -154,7 +155,7 @@ class SuiteEntry(BaseEntry):
 
 def make_entry(submission: Submission, file: str | None = None, sha256: str | None = None) -> Entry:
     """Score a submission and return its entry. For a private test, keep only what may be published."""
-    scored, is_private = score_fits(submission), submission.dataset.manifest.is_private
+    scored, is_private = score_submission(submission), submission.dataset.manifest.is_private
     if is_private and submission.is_sample:
         raise CompbenchError("a sample of a private test cannot be ranked, because its score would reveal labels.")
     result = _redacted(scored.result()) if is_private else scored.result()

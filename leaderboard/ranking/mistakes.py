@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compbench.benchmark.scoring.by_name import ScoredAnswers
-from compbench.benchmark.scoring.score import ScoredFits
+from compbench.benchmark.scoring.by_slot import ScoredFits
 
 NO_VALUE = "(none)"
 
@@ -50,7 +50,7 @@ def find_mistakes(scored: ScoredFits | ScoredAnswers, n_per_fold: int) -> list[F
     grid, cells = dataset.grid, dataset.test_labels.cells[positions]
     names = (*grid.supports, NO_VALUE), (*grid.operations, NO_VALUE)
     folds: dict[str, FoldMistakes] = {}
-    for fit, readings in zip(scored.submission.fits, scored.readings, strict=True):
+    for fit, readings in zip(scored.submission.fits, scored.mapped_predictions, strict=True):
         if fit.fold in folds:
             continue
         is_wrong = (np.array(readings) != np.unravel_index(cells, grid.shape)).any(axis=0)

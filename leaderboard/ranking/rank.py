@@ -17,7 +17,7 @@ from compbench.leaderboard.ranking.entries import Entry, make_entry
 from compbench.leaderboard.ranking.folders import find_submissions, score_files
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import PathLike
-from compbench.utils.markup import html_table, text_table
+from compbench.utils.formatting import html_table, text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from compbench.benchmark.scoring.score import Result
+from compbench.benchmark.scoring.by_slot import Result
 from compbench.leaderboard.ranking.boards import SuiteBoard
 from compbench.leaderboard.ranking.entries import BaseEntry, Entry
 from compbench.leaderboard.website.drawing import (

@@ -21,7 +21,7 @@ from compbench.leaderboard.ranking.entries import DECIMALS, BaseEntry, Entry, Su
 from compbench.leaderboard.website import charts, pictures
 from compbench.leaderboard.website.drawing import inline_svg
 from compbench.utils.files import digest
-from compbench.utils.markup import format_interval
+from compbench.utils.formatting import format_interval
 
 TEMPLATES = Path(__file__).with_name("templates")
 PAPER_URL = "https://arxiv.org/abs/2608.06174"

@@ -7,7 +7,8 @@ from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 
-from compbench.benchmark.scoring.score import as_submission, score_fits
+from compbench.benchmark.scoring.score import score_submission
+from compbench.benchmark.submissions.reading import as_submission
 from compbench.benchmark.submissions.submission import Kind, Submission
 from compbench.leaderboard.exports.formats import EXPORTS
 from compbench.leaderboard.ranking.boards import Board
@@ -87,7 +88,7 @@ def write_report(
         'report.html'
     """
     check_page(Path(path), overwrite)
-    scored = score_fits(as_submission(submission, data))
+    scored = score_submission(as_submission(submission, data))
     dataset, kind = scored.submission.dataset, scored.submission.kind
     page = render_page(
         _entry_template(kind),

@@ -8,7 +8,7 @@ import lazy_loader as _lazy_loader
 
 from compbench.utils.extras import optional_imports as _optional_imports
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 _import_name, _, __all__ = _lazy_loader.attach_stub(__name__, __file__)
 

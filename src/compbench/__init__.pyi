@@ -1,6 +1,6 @@
 # The public API. Type checkers read these imports, and `__init__.py` performs each one on first use.
 
-from .baselines.companions.diagnosis.measuring import diagnose as diagnose
+from .baselines.companions.diagnosis.diagnose import diagnose as diagnose
 from .baselines.companions.ijepa.training import pretrain as pretrain
 from .baselines.companions.retrieval.readout import Retrieval as Retrieval
 from .baselines.companions.slot_contrast.evaluation import evaluate_slots as evaluate_slots

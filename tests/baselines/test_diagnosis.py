@@ -41,7 +41,7 @@ def test_local_tokens_have_no_outliers_and_keep_the_change_in_its_region(dataset
 def test_planted_outliers_are_found_and_shown_for_what_they_are(built):
     dataset = built("shapes3d", scenes=60)
     diagnosis, train = compbench.diagnose(dataset, with_artefacts), dataset.pairs("train")
-    pairs = train.select(train.one_of_each_scene())
+    pairs = train.select(train.one_per_scene())
     images = torch.tensor(np.array([image for pair in pairs for image in (pair.source, pair.edited)]))
     expected = torch.cat([planted_places(four.permute(0, 3, 1, 2).contiguous() / 255) for four in images.split(4)])
     assert np.array_equal(diagnosis.outliers.reshape(-1, 64), np.eye(64)[expected])

@@ -187,7 +187,7 @@ def test_comparing_pairs_scenes_and_uses_what_both_have(dataset, command):
     assert gap.is_clear
     assert gap.difference == pytest.approx(compbench.score(good).accuracy - compbench.score(poor).accuracy)
     assert compbench.compare(good, good).overall["accuracy"].interval == (0, 0)
-    with_sample = compbench.compare(good, good.restricted(good.ids[::3]))
+    with_sample = compbench.compare(good, good.subset(good.ids[::3]))
     assert (with_sample.overall["accuracy"].difference, with_sample.missing_pairs) == (0, 90)
     answered(dataset, kind="few-shot").save("few.json")
     poor.save("poor.json")
@@ -247,4 +247,4 @@ def test_a_private_board_has_only_rounded_overall_metrics(source_inputs, tmp_pat
     assert entry.result.accuracy == round(1 / len(cells), 2) != 1 / len(cells)
     assert (entry.result.cells, entry.result.confusion, entry.mistakes) == ({}, {}, [])
     with pytest.raises(compbench.CompbenchError, match="sample of a private test"):
-        compbench.rank(submission.restricted(private.test_ids[:1]))
+        compbench.rank(submission.subset(private.test_ids[:1]))

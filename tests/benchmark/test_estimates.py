@@ -10,7 +10,7 @@ import pytest
 from scipy.special import ndtr
 
 import compbench
-from compbench.benchmark.datasets.folds import even_folds
+from compbench.benchmark.datasets.folds import balanced_folds
 from compbench.benchmark.datasets.grid import Grid
 from compbench.benchmark.datasets.labels import Labels
 from compbench.benchmark.scoring.estimates import (
@@ -109,7 +109,7 @@ class SimulatedDataset:
         scenes, cells = np.divmod(np.arange(4 * N_SCENES * self.copies), 4)
         names = [str(scene) for scene in range(N_SCENES * self.copies)]
         self.test_labels = Labels(self.grid, [str(number) for number in range(len(cells))], scenes, cells, names)
-        self.test_ids, self.fold_cells = self.test_labels.ids, even_folds(self.grid, 1)
+        self.test_ids, self.fold_cells = self.test_labels.ids, balanced_folds(self.grid, 1)
         self.manifest = SimpleNamespace(is_random_split=False, is_private=True, recipe={}, has_distractors=False)
 
     def answer_key(self):

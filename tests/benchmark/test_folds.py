@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compbench
-from compbench.benchmark.datasets.folds import even_folds
+from compbench.benchmark.datasets.folds import balanced_folds
 from compbench.benchmark.datasets.grid import Grid
 from helpers import ROOT, build, noisy, predicted, recipe_like, train_briefly
 
@@ -17,7 +17,7 @@ from helpers import ROOT, build, noisy, predicted, recipe_like, train_briefly
 def test_even_folds_stay_connected_and_hold_every_cell_out_equally_often(n_supports, n_operations, data):
     n_held_out = data.draw(st.integers(1, (n_supports - 1) * (n_operations - 1)))
     grid = Grid(tuple("abcdef"[:n_supports]), tuple("uvwxyz"[:n_operations]))
-    folds = even_folds(grid, n_held_out).values()
+    folds = balanced_folds(grid, n_held_out).values()
     for cells in folds:
         seen = networkx.Graph(name.split("-") for cell, name in enumerate(grid.cells) if cell not in cells)
         assert (len(cells), len(seen)) == (n_held_out, n_supports + n_operations)

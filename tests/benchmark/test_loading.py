@@ -22,7 +22,7 @@ from helpers import ROOT, build, code_blocks, contents
 
 
 @pytest.fixture(scope="module", params=["webdataset", "parquet"])
-def stored(built, request):
+def read_bytes(built, request):
     return built("shapes3d", storage=request.param)
 
 
@@ -179,7 +179,7 @@ def test_pairs_show_their_images_labels_and_credits_in_a_notebook(with_options):
     assert f"{pairs.ids[5]}: {pairs.grid.cells[pairs.cells[5]]}<br>also " in page
     assert pairs.credit(5) in page
     source, edited, _ = map(base64.b64decode, re.findall('base64,([^"]*)', pairs[0]._repr_html_()))
-    assert [source, edited] == pairs.stored(0, "source.png", "edited.png")
+    assert [source, edited] == pairs.read_bytes(0, "source.png", "edited.png")
     assert "0 pairs of 0 scenes" in pairs[:0]._repr_html_()
     assert torch.utils.data.default_collate([pairs[0], pairs[1]])._repr_html_() is None
 

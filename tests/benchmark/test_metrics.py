@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compbench
-from compbench.benchmark.datasets.folds import even_folds
+from compbench.benchmark.datasets.folds import balanced_folds
 from compbench.benchmark.datasets.grid import Grid
 from compbench.benchmark.datasets.labels import Labels
 from compbench.benchmark.scoring.metrics import METRICS, score_fit
@@ -111,7 +111,7 @@ def test_against_a_brute_force_scorer_under_any_weighting_of_scenes(shape, slot_
         np.where(rng.random(len(cells)) < accuracy, values % count, rng.integers(count, size=len(cells))).tolist()
         for values, count in zip(truth, rng.choice(slot_counts, 2), strict=True)
     ]
-    folds = even_folds(grid, int(rng.integers((shape[0] - 1) * (shape[1] - 1))) + 1)
+    folds = balanced_folds(grid, int(rng.integers((shape[0] - 1) * (shape[1] - 1))) + 1)
     fit = Fit(*list(folds.items())[rng.integers(len(folds))], 0, *(encode_slots(axis, str) for axis in slots))
     weights = np.column_stack([np.ones(n_scenes), rng.multinomial(n_scenes, [1 / n_scenes] * n_scenes)])
     metrics, _ = score_fit(fit, Labels(grid, [""] * len(cells), scenes, cells, []), weights.astype(np.float32))

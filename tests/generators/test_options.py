@@ -36,7 +36,7 @@ def test_the_promises_hold(name, with_options):
     assert dataset.manifest.format == (1 if name == "photograph" else 3)
     card = (dataset.folder / "README.md").read_text("utf-8")
     assert ("**Distractor edits.**" in card) == dataset.manifest.has_distractors
-    assert ("**Viewpoint shifts.**" in card) == dataset.manifest.has_shifts
+    assert ("**Viewpoint shifts.**" in card) == dataset.manifest.has_viewpoint_shifts
 
 
 def test_the_options_compose_and_do_not_depend_on_the_recipes_name(with_options):
@@ -52,7 +52,7 @@ def test_the_options_compose_and_do_not_depend_on_the_recipes_name(with_options)
 def test_the_support_and_one_distractor_change_and_nothing_else(name, with_options):
     pairs = with_options(name).pairs("train")
     for position, pair in enumerate(pairs):
-        distractor = decode_regions(pairs.stored(position, "distractor.png")[0]) > 0
+        distractor = decode_regions(pairs.read_bytes(position, "distractor.png")[0]) > 0
         region, changed = pair.regions == pair.support + 1, (pair.source != pair.edited).any(axis=2)
         assert not pair.regions[distractor].any()
         assert min(changed[distractor].mean(), changed[region].mean()) > 0.8

@@ -136,7 +136,7 @@ def test_licensed(made, samples):
 
 
 def test_verify_agrees(made):
-    assert [check for check in compbench.verify(made.folder, workers=1).checks if check.fault_count] == []
+    assert [check for check in compbench.verify(made.folder, workers=1).checks if check.n_faults] == []
 
 
 def test_no_local_path_is_published(made, source_inputs):

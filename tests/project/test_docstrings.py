@@ -33,7 +33,7 @@ def test_arguments_and_results_are_documented(name):
         text = inspect.getdoc(public) or ""
         missing += [] if re.match(r"[^\n]+[.?]$", text, re.MULTILINE) else [f"{label}: a summary sentence"]
         function = vars(public).get("__init__") if inspect.isclass(public) else public
-        if inspect.isfunction(function):
+        if inspect.isfunction(function) and function.__module__ != "typing":  # A Protocol gets an __init__.
             signature = inspect.signature(function)
             arguments = [each for each in signature.parameters if each not in ("self", "cls")]
             missing += [

@@ -179,15 +179,15 @@ def test_the_question_is_the_documented_one_and_mentions_what_to_ignore(dataset,
 )
 def test_a_reply_counts_only_if_it_clearly_chooses_one_option(reply, letter, dataset):
     question = Question(dataset.manifest, "p0", 0)
-    for label, option in zip(question.labels, question.options, strict=True):
+    for label, option in zip(question.letters, question.options, strict=True):
         reply = reply if "boxed" in reply else reply.replace(f"{{{label}}}", option.lower())
-    assert question.read(reply) == (letter and question.cells[question.labels.index(letter)])
+    assert question.read(reply) == (letter and question.cells[question.letters.index(letter)])
 
 
 def test_a_large_grid_has_labels_of_two_letters(dataset):
     manifest = msgspec.structs.replace(dataset.manifest, supports=tuple(f"thing_{n}" for n in range(16)))
     question = Question(manifest, "p0", 0)
-    assert (question.labels[0], question.labels[-1]) == ("AA", "BV")
+    assert (question.letters[0], question.letters[-1]) == ("AA", "BV")
     assert [question.read(question.reply_for(cell)) for cell in range(48)] == list(range(48))
     assert question.read("I think the thing 1 changed hue") == manifest.grid.cell_index("thing_1-hue")
 
@@ -240,7 +240,7 @@ def test_every_thread_waits_as_long_as_the_server_asks(header, server, ask_serve
         ([failure(307, {"Location": "/elsewhere"})], "307"),
         ([failure(429, type="insufficient_quota", code="credit_balance_exhausted")], "429"),
         ([failure(429, {"Retry-After": "86400"})], "86,400 seconds"),
-        ([failure(503)] * endpoint.ATTEMPTS, "503.*tried 8 times"),
+        ([failure(503)] * endpoint.MAX_ATTEMPTS, "503.*tried 8 times"),
         ([completion("<think>Let me see", "length")], "--max-tokens"),
     ],
 )

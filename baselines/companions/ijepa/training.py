@@ -25,7 +25,7 @@ from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.images import Image, as_uint8, decode_image
 from compbench.benchmark.datasets.pairs import Pairs
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import PathLike, pretty_json, replacing, write_whole
+from compbench.utils.files import PathLike, atomic_path, pretty_json, write_atomically
 from compbench.utils.progress import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -124,7 +124,7 @@ def _prepare_folder(out: Path, settings: Settings) -> None:
     if out.is_file():
         raise CompbenchError(f"{out} is a file. Give the name of a folder.")
     if not (out.exists() and any(out.iterdir())):
-        write_whole(out / SETTINGS_FILE, pretty_json(settings))
+        write_atomically(out / SETTINGS_FILE, pretty_json(settings))
     elif not (out / SETTINGS_FILE).is_file() or (out / SETTINGS_FILE).read_bytes() != pretty_json(settings):
         raise CompbenchError(f"{out} is not from a run with this dataset and these settings. Use another --out.")
 
@@ -155,7 +155,7 @@ def _read_checkpoint(path: Path, device: torch.device) -> dict[str, Any] | None:
 
 def _train(dataset: Dataset, settings: Settings, out: Path, device: torch.device) -> None:
     train = dataset.pairs("train")
-    sources, side = train.select(train.one_of_each_scene()), max(MIN_SIDE, round(dataset.manifest.size / PATCH_PX))
+    sources, side = train.select(train.one_per_scene()), max(MIN_SIDE, round(dataset.manifest.size / PATCH_PX))
     torch.default_generator.manual_seed(settings.seed)
     model = Jepa(side, settings.width, settings.depth).to(device)
     before = _measure(model, sources, side, device)
@@ -176,14 +176,14 @@ def _train(dataset: Dataset, settings: Settings, out: Path, device: torch.device
                 step_losses.append(_step(model, optimiser, sources, side, settings, step))
                 bar.update()
             losses.append(float(torch.stack(step_losses).mean()))
-            with replacing(out / CHECKPOINT_FILE) as temporary, temporary.open("wb") as file:
+            with atomic_path(out / CHECKPOINT_FILE) as temporary, temporary.open("wb") as file:
                 torch.save({"model": model.state_dict(), "optimiser": optimiser.state_dict(), "losses": losses}, file)
 
     with quietly():
         model.target.save_pretrained(out)
-    write_whole(out / "preprocessor_config.json", pretty_json({"image_mean": [0.5] * 3, "image_std": [0.5] * 3}))
+    write_atomically(out / "preprocessor_config.json", pretty_json({"image_mean": [0.5] * 3, "image_std": [0.5] * 3}))
     after = _measure(model, sources, side, device)
-    write_whole(out / RESULT_FILE, pretty_json(Pretrained(settings, len(sources), losses, before, after)))
+    write_atomically(out / RESULT_FILE, pretty_json(Pretrained(settings, len(sources), losses, before, after)))
 
 
 def _step(
@@ -217,7 +217,7 @@ def _measure(model: Jepa, sources: Pairs, side: int, device: torch.device) -> Co
 
 
 def _source(sources: Pairs, position: int) -> Image:
-    return decode_image(sources.stored(position, "source.png")[0])
+    return decode_image(sources.read_bytes(position, "source.png")[0])
 
 
 def _as_batch(images: list[Image], device: torch.device) -> Tensor:

@@ -14,7 +14,7 @@ from compbench.baselines.companions.retrieval.captions import LEVELS, N_REFERENC
 from compbench.baselines.encoders.repository import public_name
 from compbench.baselines.readouts.batches import SceneTable
 from compbench.baselines.readouts.task import Examples, Prediction, Supervision, Task
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 from compbench.utils.extras import optional_imports
 from compbench.utils.progress import progress_bar
 
@@ -57,7 +57,7 @@ class Retrieval:
         if self.shots < 1:
             raise CompbenchError(f"the number of shots must be at least 1, not {self.shots}.")
         if self.captions is not None and self.captions not in LEVELS:
-            raise CompbenchError(unknown_name("caption level", self.captions, LEVELS))
+            raise CompbenchError(unknown_name_message("caption level", self.captions, LEVELS))
         if self.captioner is None and (self.captions or self.text_encoder != TEXT_ENCODER):
             raise CompbenchError("captions need a model to write them. Name one with --captioner.")
 

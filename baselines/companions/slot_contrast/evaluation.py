@@ -71,7 +71,7 @@ def evaluate_slots(
     held_out, test = next(iter(dataset.fold_cells)), dataset.pairs("test")
     tasks = [task for _, task in make_tasks(dataset, loaded, "flat labels", seeds, [held_out])]
     grid_side(tasks[0].test.features.token_shape[0], loaded.name)
-    clips = test.one_of_each_scene()[:MAX_SCENES]
+    clips = test.one_per_scene()[:MAX_SCENES]
     groups = [test.metadata(clip)["group"] for clip in clips.tolist()]
     losses = {}
     with progress_bar("training object slots", len(_CONTRAST_WEIGHTS) * seeds, "fits") as bar:

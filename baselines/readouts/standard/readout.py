@@ -22,12 +22,12 @@ from compbench.baselines.readouts.standard.matching import (
     changed_tokens,
     single_image_tokens,
 )
-from compbench.baselines.readouts.training import Settings, TrainedReadout
+from compbench.baselines.readouts.training import TrainedReadout, TrainingSettings
 from compbench.utils.progress import progress_bar
 
 DEPTH = 2 / 3
 HIDDEN_UNITS = 32
-SETTINGS = Settings(learning_rate=8e-3, weight_decay=1.0, min_steps=180, min_epochs=4, unseen_weight=0.01)
+SETTINGS = TrainingSettings(learning_rate=8e-3, weight_decay=1.0, min_steps=180, min_epochs=4, unseen_weight=0.01)
 
 
 class StandardHead(Head):

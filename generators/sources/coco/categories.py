@@ -8,7 +8,7 @@ from compbench.generators.sources.coco.annotations import AnnotatedImage, Catego
 from compbench.generators.sources.coco.masks import Segment
 from compbench.generators.sources.coco.schema import Category, id_text
 from compbench.generators.sources.interface import UnusableError
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 
 
 class Selector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -42,7 +42,7 @@ class CategoryMap:
                 wanted = (*selectors[name].categories, *selectors[name].supercategories, name)[0]
                 raise CompbenchError(
                     f"no category in {file_names} belongs to the support {name}: "
-                    f"{unknown_name('category', wanted, known)}\n"
+                    f"{unknown_name_message('category', wanted, known)}\n"
                     "Use the file's categories in the recipe, or pass --input a file that has the missing one. "
                     "In COCO, instances files have objects, stuff files floors and walls, and panoptic files both."
                 )

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from compbench.generators.sources.coco.pixels import is_image
 from compbench.generators.sources.downloads import NotFoundError, download, downloads_folder
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import replacing
+from compbench.utils.files import atomic_path
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
 
@@ -107,7 +107,7 @@ class Location:
         info = self._archive.getinfo(str(self.inner_path))
         copy = downloads_folder() / "inner" / f"{info.CRC:08x}-{info.file_size}.zip"
         if not copy.exists():
-            with _zip_errors(self.path), replacing(copy) as temporary, temporary.open("wb") as file:
+            with _zip_errors(self.path), atomic_path(copy) as temporary, temporary.open("wb") as file:
                 shutil.copyfileobj(self._archive.open(info), file)
         return Location.zip_root(copy)
 

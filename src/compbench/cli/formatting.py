@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compbench.utils.markup import format_interval
+from compbench.utils.formatting import format_interval
 
 if TYPE_CHECKING:
     from compbench.benchmark.scoring.estimates import Estimate

@@ -17,7 +17,7 @@ from compbench.utils.errors import CompbenchError
 
 STALL_SECONDS = 600.0
 TASKS_AHEAD_PER_WORKER = 3
-GO_ON = "Run the same command again to resume."
+RESUME_HINT = "Run the same command again to resume."
 
 _PARENT_POLL_SECONDS = 0.2
 _THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
@@ -57,11 +57,11 @@ class Workers:
         try:
             return task.result(self.timeout)
         except self.crash_errors:
-            raise CompbenchError(f"a worker crashed or was killed, perhaps for lack of memory. {GO_ON}") from None
+            raise CompbenchError(f"a worker crashed or was killed, perhaps for lack of memory. {RESUME_HINT}") from None
         except TimeoutError:
             if task.done():
                 raise
-            raise CompbenchError(f"a worker hung: no result in {self.timeout:g} s. {GO_ON}") from None
+            raise CompbenchError(f"a worker hung: no result in {self.timeout:g} s. {RESUME_HINT}") from None
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def quoted(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+def unknown_name_message(kind: str, name: str, known: Iterable[str]) -> str:
     """Return a message that `name` is not a known `kind`, with the closest match and the valid choices."""
     choices = list(known)
     close = difflib.get_close_matches(name[:_MAX_MATCHED_LENGTH].casefold(), choices, n=1)

@@ -1,8 +1,9 @@
-"""Output checks, atomic writes, checksums and the location of the cache."""
+"""Safe file names, output checks, atomic writes, checksums and the location of the cache."""
 
 import errno
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,9 +16,15 @@ from compbench.utils.errors import CompbenchError
 
 PathLike = str | os.PathLike[str]
 
-NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # A full disk, a full quota, or a file size limit.
+DISK_FULL_ERRNOS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # A full disk, a full quota, or a file size limit.
 
+_MAX_NAME_BYTES = 180
 _TEXT_SUFFIXES = ".csv", ".json", ".md"
+
+
+def safe_file_name(text: str) -> str:
+    """Turn any text into a file name that is safe on every system."""
+    return re.sub(r"[^\w-]+", "_", text).strip("_").encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
 
 
 def check_output(path: Path, overwrite: bool, is_replaceable: Callable[[Path], bool] = lambda _: False) -> None:
@@ -40,7 +47,7 @@ def check_output(path: Path, overwrite: bool, is_replaceable: Callable[[Path], b
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path, and rename it to `path` atomically if the block finishes without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -51,15 +58,15 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def remove_temporaries(folder: Path) -> None:
+def remove_temporary_files(folder: Path) -> None:
     """Delete the temporary files that interrupted atomic writes left anywhere under `folder`."""
     for temporary in folder.rglob(".*.tmp"):
         temporary.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | str) -> None:
     """Write a file atomically, so that a reader never sees part of it. Text is encoded as UTF-8."""
-    with replacing(path) as temporary:
+    with atomic_path(path) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 

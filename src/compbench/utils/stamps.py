@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from compbench.utils.files import check_output, content_checksum, write_whole
+from compbench.utils.files import check_output, content_checksum, write_atomically
 
 MAX_STAMPED_BYTES = 2**28
 
@@ -33,9 +33,9 @@ def write_page(page: Path, content: str, overwrite: bool, sidecars: Mapping[str,
     sidecars, content = sidecars or {}, content.rstrip("\n") + "\n"
     check_page(page, overwrite, list(sidecars))
     for name, text in sidecars.items():
-        write_whole(page.with_name(name), text)
+        write_atomically(page.with_name(name), text)
     checksums = " ".join(content_checksum(_with_lf_endings(text.encode())) for text in (content, *sidecars.values()))
-    write_whole(page, f"{content}<!-- compbench {checksums} -->\n")
+    write_atomically(page, f"{content}<!-- compbench {checksums} -->\n")
     return page
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from compbench.baselines.vlm.endpoint import Endpoint
-from compbench.baselines.vlm.prompts import Prompts, Settings
-from compbench.baselines.vlm.replies import ChatFunction, Model, OwnModel
+from compbench.baselines.vlm.prompts import PromptSet, PromptSettings
+from compbench.baselines.vlm.replies import ChatFunction, FunctionModel, Model
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.suites import Suite
 from compbench.benchmark.submissions.submission import Submission
@@ -74,7 +74,7 @@ class ModelSpec:
         if is_import_path(self.name):
             if not callable(function := import_object(self.name)):
                 raise CompbenchError(f"{self.name} must be a function that takes a chat and returns text.")
-            return OwnModel(function)
+            return FunctionModel(function)
         with optional_imports():
             from compbench.baselines.hardware import choose_device
             from compbench.baselines.vlm.local import LocalModel
@@ -127,7 +127,7 @@ def ask(
         >>> result.kind, result.test_pairs, result.answered
         ('zero-shot', 9, 1.0)
     """
-    settings = Settings(shots, seeds, limit, blind)
+    settings = PromptSettings(shots, seeds, limit, blind)
     spec = ModelSpec(model) if isinstance(model, str) else model
     name = spec._public_name if isinstance(spec, ModelSpec) else getattr(spec, "__name__", type(spec).__name__)
     qualifiers = [f"{shots}-shot"] * bool(shots) + ["blind"] * blind
@@ -140,10 +140,10 @@ def ask(
         raise CompbenchError(f"{out} is one file, and there are {len(opened)} datasets. Give a folder.")
     # Everything is checked before a model is loaded or paid for.
     store = ResultStore(None if out is None else Path(out), list(opened.values()), is_file=is_file, overwrite=overwrite)
-    prompts = {fingerprint: Prompts(dataset, settings) for fingerprint, dataset in opened.items()}
+    prompts = {fingerprint: PromptSet(dataset, settings) for fingerprint, dataset in opened.items()}
     method = Submission(next(iter(opened.values())), method).method
 
-    loaded = spec._load() if isinstance(spec, ModelSpec) else OwnModel(spec)
+    loaded = spec._load() if isinstance(spec, ModelSpec) else FunctionModel(spec)
     about = {"encoder": name} | settings.about | loaded.about
     run = RunConfig(
         method, asdict(settings) | about | {"model": loaded.identity}, is_reproducible=bool(loaded.identity)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from compbench.baselines.controls import CONTROLS, load_control, train_control
-from compbench.baselines.probing.fits import check_fits
+from compbench.baselines.probing.fits import resolve_folds
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.suites import Suite
 from compbench.utils.files import PathLike
@@ -47,7 +47,7 @@ def run_controls(
     by_seeds: dict[int, dict[Path, Dataset]] = {}
     for target in targets:
         n_seeds = target.default_seeds if seeds is None else seeds
-        check_fits(target.dataset, n_seeds, None)
+        resolve_folds(target.dataset, n_seeds, None)
         by_seeds.setdefault(n_seeds, {})[target.dataset.folder] = target.dataset
     store = ResultStore(None if out is None else Path(out), [each.dataset for each in targets], overwrite=overwrite)
     runs = [

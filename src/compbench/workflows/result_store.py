@@ -11,11 +11,10 @@ import msgspec
 from compbench import __version__
 from compbench.benchmark.datasets.catalog import Catalog
 from compbench.benchmark.datasets.dataset import Dataset
-from compbench.benchmark.submissions.reading import MAX_BYTES, read_submission
+from compbench.benchmark.submissions.reading import MAX_SUBMISSION_BYTES, read_submission
 from compbench.benchmark.submissions.submission import MAX_METHOD_LENGTH, NO_FOLD, Submission
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import check_output, digest, replacing
-from compbench.utils.names import slug
+from compbench.utils.files import atomic_path, check_output, digest, safe_file_name
 from compbench.utils.text import read_text
 
 RUN_ID_DIGITS = 16
@@ -184,7 +183,7 @@ class ResultStore:
         """Write the file and return True, unless it must be kept or another process creates it first."""
         if not path.exists() or _file_version(path) in self._replaceable:
             is_new = not path.exists()
-            with suppress(FileExistsError), replacing(path) as temporary:
+            with suppress(FileExistsError), atomic_path(path) as temporary:
                 # The suffix tells `save` whether to compress.
                 submission.save(temporary.with_suffix(path.suffix)).replace(temporary)
                 path.touch(exist_ok=not is_new)
@@ -207,7 +206,7 @@ class ResultStore:
     def _header(self, path: Path) -> _Header | None:
         if (version := _file_version(path)) not in self._headers:
             try:
-                self._headers[version] = msgspec.json.decode(read_text(path, MAX_BYTES), type=_Header)
+                self._headers[version] = msgspec.json.decode(read_text(path, MAX_SUBMISSION_BYTES), type=_Header)
             except (CompbenchError, msgspec.DecodeError, RecursionError):
                 self._headers[version] = None
         return self._headers[version]
@@ -257,4 +256,4 @@ def _is_complete(submission: Submission) -> bool:
 def _file_name(submission: Submission) -> str:
     part = [f"{len(submission.ids)} pairs"] if submission.is_sample else _folds(submission)
     words = [submission.method] if _is_complete(submission) else [submission.method, *part]
-    return f"{slug(' '.join(words)) or 'run'}.json"
+    return f"{safe_file_name(' '.join(words)) or 'run'}.json"

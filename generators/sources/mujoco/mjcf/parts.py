@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from compbench.utils.errors import CompbenchError, unknown_name
+from compbench.utils.errors import CompbenchError, unknown_name_message
 
 
 class PartSelector(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -51,7 +51,7 @@ def match_names(kind: str, pattern: str, names: Sequence[str]) -> list[int]:
         raise CompbenchError(f"the {kind}s {names[exact[0]]} and {names[exact[1]]} differ only in case. Rename one.")
     found = exact or [number for number, name in enumerate(plain) if name and fnmatchcase(name, pattern)]
     if not found:
-        raise CompbenchError(unknown_name(kind, pattern, filter(None, plain)))
+        raise CompbenchError(unknown_name_message(kind, pattern, filter(None, plain)))
     return found
 
 

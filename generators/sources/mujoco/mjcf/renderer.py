@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 
 from compbench.benchmark.datasets.images import region_mask
-from compbench.benchmark.datasets.promises import MIN_REGION_SHARE, region_share
 from compbench.generators.editing.footprints import confine
+from compbench.generators.editing.thresholds import MIN_REGION_SHARE, region_share
 from compbench.generators.sources.interface import Edit, Frame, UnusableError
 from compbench.generators.sources.mujoco.mjcf import MjcfSource, ModelShift
 from compbench.generators.sources.mujoco.mjcf.files import load_model, load_spec

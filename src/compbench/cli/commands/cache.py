@@ -7,8 +7,7 @@ from typer import Option
 
 import compbench
 from compbench.utils.errors import CompbenchError
-from compbench.utils.markup import text_table
-from compbench.utils.names import gigabytes
+from compbench.utils.formatting import format_gigabytes, text_table
 
 if TYPE_CHECKING:
     from compbench.baselines.features.cache import CachedFeatures
@@ -24,7 +23,7 @@ def cache(
 ) -> None:
     """List or delete the cached encoder features."""
     if clear:
-        print(f"Freed {gigabytes(compbench.clear_features(encoder))}.")
+        print(f"Freed {format_gigabytes(compbench.clear_features(encoder))}.")
     elif encoder is not None:
         raise CompbenchError("--encoder applies only together with --clear.")
     else:
@@ -36,9 +35,9 @@ def _describe_cache(entries: "Sequence[CachedFeatures]") -> str:
 
     if not entries:
         return "No features are cached."
-    total = gigabytes(sum(entry.bytes for entry in entries))
+    total = format_gigabytes(sum(entry.bytes for entry in entries))
     rows = text_table([HEADER, *map(_row, reversed(entries))], "<<><>><")
-    return f"{total} of features in {features_folder()}, with a limit of {gigabytes(cache_limit())}\n{rows}"
+    return f"{total} of features in {features_folder()}, with a limit of {format_gigabytes(cache_limit())}\n{rows}"
 
 
 def _row(entry: "CachedFeatures") -> list[str]:
@@ -49,6 +48,6 @@ def _row(entry: "CachedFeatures") -> list[str]:
         "" if label.layer is None else str(label.layer),
         label.precision,
         "" if label.image_size is None else f"{label.image_size} px",
-        gigabytes(entry.bytes),
+        format_gigabytes(entry.bytes),
         f"{entry.last_used:%Y-%m-%d %H:%M}",
     ]

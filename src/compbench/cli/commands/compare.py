@@ -8,7 +8,7 @@ from typer import Argument, Option
 import compbench
 from compbench.cli import options
 from compbench.cli.formatting import counted, format_json
-from compbench.utils.markup import format_interval, text_table
+from compbench.utils.formatting import format_interval, text_table
 
 if TYPE_CHECKING:
     from compbench.leaderboard.ranking.comparison import Comparison, Difference

@@ -9,8 +9,8 @@ from typer import Option
 import compbench
 from compbench.cli import options
 from compbench.cli.formatting import counted, format_estimate, format_json
-from compbench.utils.markup import text_table
-from compbench.utils.names import slug
+from compbench.utils.files import safe_file_name
+from compbench.utils.formatting import text_table
 
 if TYPE_CHECKING:
     from compbench.baselines.companions.diagnosis.findings import Findings
@@ -44,7 +44,7 @@ def diagnose(
     )
     opened = as_dataset(dataset, data)
     loaded.prepare(opened.manifest.size)
-    path = out or Path("diagnoses", f"{opened.name}-{slug(loaded.label)}.html")
+    path = out or Path("diagnoses", f"{opened.name}-{safe_file_name(loaded.label)}.html")
     check_page(path, overwrite)
     diagnosis = compbench.diagnose(opened, loaded, scenes=scenes)
     findings = diagnosis.findings

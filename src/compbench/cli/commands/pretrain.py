@@ -8,7 +8,7 @@ from typer import Option
 import compbench
 from compbench.cli import options
 from compbench.cli.formatting import counted
-from compbench.utils.markup import text_table
+from compbench.utils.formatting import text_table
 
 if TYPE_CHECKING:
     from compbench.baselines.companions.ijepa.training import Pretrained

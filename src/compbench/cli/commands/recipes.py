@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 import compbench
-from compbench.utils.markup import text_table
+from compbench.utils.formatting import text_table
 
 
 def recipes(

@@ -11,7 +11,7 @@ import compbench
 from compbench.cli import options
 from compbench.cli.formatting import counted, format_json
 from compbench.utils.errors import CompbenchError
-from compbench.utils.markup import text_table
+from compbench.utils.formatting import text_table
 
 if TYPE_CHECKING:
     from compbench import NamedResult, Result

@@ -31,7 +31,7 @@ def verify(
         heading = f"{short_path(folder)}:\n" if len(folders) > 1 else ""
         print(heading + _describe_audit(audit), flush=True)
         if not audit.passed:
-            failed = ", ".join(check.name for check in audit.checks if check.fault_count)
+            failed = ", ".join(check.name for check in audit.checks if check.n_faults)
             failures.append(f"{short_path(folder)} fails these checks: {failed}.")
     if failures:
         raise CompbenchError(" ".join(failures))
@@ -51,8 +51,8 @@ def _dataset_folders(name: str, data: Path) -> list[Path]:
 def _describe_audit(audit: "Audit") -> str:
     lines = []
     for check in audit.checks:
-        lines.append(f"{'FAILED' if check.fault_count else 'ok':<7}{check.name:<13}{check.summary}")
+        lines.append(f"{'FAILED' if check.n_faults else 'ok':<7}{check.name:<13}{check.summary}")
         lines += [f"         - {fault}" for fault in check.faults]
-        if check.fault_count > len(check.faults):
-            lines.append(f"         - and {check.fault_count - len(check.faults):,} more")
+        if check.n_faults > len(check.faults):
+            lines.append(f"         - and {check.n_faults - len(check.faults):,} more")
     return "\n".join(lines)

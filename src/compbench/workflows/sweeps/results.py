@@ -12,7 +12,7 @@ from compbench.leaderboard.exports.records import ENTRY_COLUMNS
 from compbench.leaderboard.ranking.folders import SWEEP_TABLE
 from compbench.leaderboard.ranking.rank import Leaderboard, rank
 from compbench.utils.errors import CompbenchError
-from compbench.utils.files import check_output, replacing, write_whole
+from compbench.utils.files import atomic_path, check_output, write_atomically
 from compbench.workflows.result_store import SavedRun
 from compbench.workflows.sweeps.jobs import Failure
 
@@ -96,9 +96,9 @@ def write_summary_files(results: Sweep, folder: Path, with_plot: bool) -> None:
     """Write `sweep.csv`, and `layers.png` if it is requested and there is a curve to draw."""
     from compbench.leaderboard.website.charts import layer_curves  # matplotlib is slow to import.
 
-    write_whole(folder / SWEEP_TABLE, to_csv(results.ranking))
+    write_atomically(folder / SWEEP_TABLE, to_csv(results.ranking))
     if with_plot and any(layer_curves(board.ranked) for board in results.ranking.boards):
-        with replacing(folder / PLOT_FILE) as temporary:
+        with atomic_path(folder / PLOT_FILE) as temporary:
             results.plot_layers().savefig(temporary, format="png", dpi=150, metadata={"Software": PLOT_MARK})
 
 

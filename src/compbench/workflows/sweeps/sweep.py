@@ -10,7 +10,7 @@ from typing import Literal
 
 from compbench.baselines.encoders import EncoderLike
 from compbench.baselines.encoders.encoder import Encoder
-from compbench.baselines.probing.fits import check_fits
+from compbench.baselines.probing.fits import resolve_folds
 from compbench.baselines.readouts.registry import load_readout
 from compbench.baselines.readouts.task import Readout
 from compbench.benchmark.datasets.dataset import Dataset
@@ -148,7 +148,7 @@ def _experiments(
     experiments: list[Experiment] = []
     for target in targets:
         n_seeds = target.default_seeds if seeds is None else seeds
-        check_fits(target.dataset, n_seeds, folds)
+        resolve_folds(target.dataset, n_seeds, folds)
         for readout in readouts or [target.default_readout]:
             load_readout(readout)
             experiment = next((each for each in experiments if each[:2] == (readout, n_seeds)), None)

@@ -22,7 +22,7 @@ def perceptual_hash(image: Image) -> int:
     return int.from_bytes(np.packbits(lowest > np.median(lowest)).tobytes())
 
 
-class Lookalikes:
+class DuplicateIndex:
     """An index of perceptual hashes, in which near-duplicates are found by Hamming distance."""
 
     def __init__(self) -> None:

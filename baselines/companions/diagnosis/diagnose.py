@@ -72,7 +72,7 @@ def diagnose(
     """
     dataset, loaded = as_dataset(dataset, data), as_encoder(encoder)
     train = dataset.pairs("train")
-    sample = train.select(train.one_of_each_scene()[:scenes])
+    sample = train.select(train.one_per_scene()[:scenes])
     if not MIN_SCENES <= len(sample) <= scenes <= MAX_SCENES:
         raise CompbenchError(f"a diagnosis needs from {MIN_SCENES} to {MAX_SCENES:,} training scenes.")
     pairs = list(sample)

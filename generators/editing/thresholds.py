@@ -28,7 +28,7 @@ def mean_change(source: Image, edited: Image, region: Mask) -> float:
     return cv2.mean(cv2.max(cv2.max(red, green), blue), region)[0]
 
 
-def rendered_reach(mask: Mask, kind: EditKind) -> Mask:
+def dilate_for_rendering(mask: Mask, kind: EditKind) -> Mask:
     """Dilate a mask to cover every pixel that may change when its surface is edited and rendered again.
 
     Anti-aliasing blends a surface into its neighbours, and a geometry edit also moves the soft edges of shadows.
@@ -37,6 +37,6 @@ def rendered_reach(mask: Mask, kind: EditKind) -> Mask:
     return as_uint8(cv2.dilate(mask, _DILATION_KERNEL, iterations=steps))
 
 
-def percent(share: float) -> str:
+def format_percent(share: float) -> str:
     """Format a fraction as a percentage, for example 0.015 as "1.5%"."""
     return f"{100 * share:g}%"

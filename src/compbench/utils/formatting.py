@@ -10,6 +10,11 @@ def format_interval(interval: tuple[float, float], decimals: int = 3) -> str:
     return f"{interval[0]:z.{decimals}f} to {interval[1]:z.{decimals}f}"
 
 
+def format_gigabytes(size: int) -> str:
+    """Format a number of bytes, for example as "1.25 GB"."""
+    return f"{size / 1e9:,.2f} GB"
+
+
 def markdown_text(text: str) -> str:
     """Escape text for Markdown, as one line that cannot start emphasis, HTML, a link or a table cell."""
     return re.sub(r"[\\`*_\[\]<>|&#!~$@]|:(?=//)|(?<=www)\.|^[-+=]", r"\\\g<0>", " ".join(text.split()))

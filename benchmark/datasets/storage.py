@@ -11,31 +11,31 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-Member = Literal["source.png", "edited.png", "regions.png", "json", "edited_regions.png", "distractor.png"]
-MEMBERS: tuple[Member, ...] = get_args(Member)
+Column = Literal["source.png", "edited.png", "regions.png", "json", "edited_regions.png", "distractor.png"]
+SHARD_COLUMNS: tuple[Column, ...] = get_args(Column)
 """Every column, in the order of the index. A dataset stores the first four, five or six."""
-BASIC_MEMBERS = MEMBERS[:4]
-LABEL_MEMBERS = ("support.cls", "operation.cls")
+BASIC_COLUMNS = SHARD_COLUMNS[:4]
+CLASS_COLUMNS = ("support.cls", "operation.cls")
 IN_SOURCE, IN_EDITED = 1, 2  # The bits of `distractor.png`.
 ID_LENGTH = 17
-HIDDEN = -1  # The label of a pair in a private test.
+HIDDEN_LABEL = -1  # The label of a pair in a private test.
 PARQUET_GROUP_ROWS = 8  # A random read costs one whole row group.
 
 Index = NDArray[np.void]
 """A structured array with one entry for each pair of a split."""
 
 
-def stored_members(edited_regions: bool, distractor: bool) -> tuple[Member, ...]:
+def stored_columns(edited_regions: bool, distractor: bool) -> tuple[Column, ...]:
     """Return the columns that each pair stores besides its labels, given which optional masks it has."""
-    return MEMBERS if distractor else MEMBERS[:-1] if edited_regions else BASIC_MEMBERS
+    return SHARD_COLUMNS if distractor else SHARD_COLUMNS[:-1] if edited_regions else BASIC_COLUMNS
 
 
-def image_members(columns: Sequence[Member]) -> list[str]:
+def image_columns(columns: Sequence[Column]) -> list[str]:
     """Return those of the columns that are images."""
     return [name for name in columns if name.endswith(".png")]
 
 
-def index_row(columns: Sequence[Member]) -> np.dtype[np.void]:
+def index_dtype(columns: Sequence[Column]) -> np.dtype[np.void]:
     """Return the dtype of an index entry for pairs with these columns."""
     return np.dtype(
         [
@@ -49,9 +49,9 @@ def index_row(columns: Sequence[Member]) -> np.dtype[np.void]:
     )
 
 
-def indexed_columns(index: Index) -> tuple[Member, ...]:
+def indexed_columns(index: Index) -> tuple[Column, ...]:
     """Return the columns that an index locates."""
-    return MEMBERS[: index.dtype["spans"].shape[0]]
+    return SHARD_COLUMNS[: index.dtype["spans"].shape[0]]
 
 
 def index_file(split: str) -> str:
@@ -59,7 +59,7 @@ def index_file(split: str) -> str:
     return f"index/{split}.npy"
 
 
-def read_columns(shard: Path, entry: np.void, columns: Sequence[Member]) -> list[bytes]:
+def read_columns(shard: Path, entry: np.void, columns: Sequence[Column]) -> list[bytes]:
     """Read some columns of one pair without decoding them. A column that the pair lacks is empty.
 
     No file stays open between calls, so any thread or process may call this.
@@ -70,13 +70,13 @@ def read_columns(shard: Path, entry: np.void, columns: Sequence[Member]) -> list
     contents = []
     with shard.open("rb", buffering=0) as file:
         for column in columns:
-            offset, length = spans[MEMBERS.index(column)]
+            offset, length = spans[SHARD_COLUMNS.index(column)]
             file.seek(offset)
             contents.append(file.read(length))
     return contents
 
 
-def _read_from_parquet(shard: Path, row: int, columns: Sequence[Member]) -> list[bytes]:
+def _read_from_parquet(shard: Path, row: int, columns: Sequence[Column]) -> list[bytes]:
     import pyarrow.parquet
 
     row_group, offset = divmod(row, PARQUET_GROUP_ROWS)
