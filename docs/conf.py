@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parent / "_sphinx"))
 
 project = "compbench"
 release = compbench.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "generated_sections"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "docstring_style", "generated_sections"]
 
 source_suffix = {".md": "markdown"}
 myst_enable_extensions = ["deflist"]

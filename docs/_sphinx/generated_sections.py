@@ -64,13 +64,6 @@ def _expand_page(app: Sphinx, name: str, source: list[str]) -> None:
         source[0] = EXPANSIONS[name](source[0])
 
 
-def _skip_member(app: Sphinx, what: str, name: str, member: object, skip: bool, options: object) -> bool:
-    """Keep only compbench's own methods and properties. A class's docstring describes its fields."""
-    function = getattr(member, "fget", None) or getattr(member, "func", None) or member
-    return skip or not (inspect.isroutine(function) and getattr(function, "__module__", "").startswith("compbench."))
-
-
 def setup(app: Sphinx) -> None:
     """Register the extension with Sphinx."""
     app.connect("source-read", _expand_page)
-    app.connect("autodoc-skip-member", _skip_member)
