@@ -54,11 +54,11 @@ class SplitImages:
         rows: dict[bytes, int] = {}
         locations: list[tuple[int, Column]] = []
 
-        def row_of(position: int, member: Column) -> int:
-            key = bytes.fromhex(content_checksum(self.pairs.read_bytes(position, member)[0]))[:KEY_BYTES]
+        def row_of(position: int, column: Column) -> int:
+            key = bytes.fromhex(content_checksum(self.pairs.read_bytes(position, column)[0]))[:KEY_BYTES]
             if key not in rows:
                 rows[key] = len(locations)
-                locations.append((position, member))
+                locations.append((position, column))
             return rows[key]
 
         scenes = self.pairs.scenes

@@ -78,8 +78,8 @@ def assert_tokens_are_their_pairs(dataset, features, encoder, layer=0):
     encoder = compbench.load_encoder(encoder, precision="float32")
     for split, stored in features.items():
         pairs = list(dataset.pairs(split))
-        for rows, member in ((stored.source_rows, "source"), (stored.edited_rows, "edited")):
-            (expected,) = encoder.encode([getattr(pair, member) for pair in pairs], [layer])
+        for rows, column in ((stored.source_rows, "source"), (stored.edited_rows, "edited")):
+            (expected,) = encoder.encode([getattr(pair, column) for pair in pairs], [layer])
             torch.testing.assert_close(stored.read_unscaled(rows), expected, rtol=1e-3, atol=1e-4)
 
 
