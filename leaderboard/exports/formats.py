@@ -82,7 +82,7 @@ def to_markdown(leaderboard: Leaderboard) -> str:
 
 
 def to_latex(leaderboard: Leaderboard) -> str:
-    """Return all the tables as LaTeX floats, for use with `\\input`."""
+    """Return all the tables as LaTeX floats, to include in a paper."""
     return latex_document(all_tables(leaderboard.suites, leaderboard.boards))
 
 

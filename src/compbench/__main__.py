@@ -1,3 +1,5 @@
+"""The entry point of `python -m compbench`."""
+
 from compbench.cli import main
 
 main()
