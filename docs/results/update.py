@@ -152,11 +152,18 @@ class Tables:
         ]
         return markdown(["Readout", "core", *self.datasets], rows)
 
+    def last_layer(self) -> str:
+        """Give what DINOv2-small loses or gains on core if its last layer is read."""
+        usual = self.by_encoder[DINOV2]
+        last = next(entry for entry in self.core.ranked if entry.encoder == DINOV2 and entry.layer == 12)
+        row = ["Layer 12 − layer 8", gap(last, usual), *map(gap, last.entries, usual.entries)]
+        return markdown(["", "core", *self.datasets], [row])
+
     def layers(self) -> str:
-        """Give the scores of DINOv2-small's layers."""
-        entries = sorted(self._suite(self.layer_study, "core").ranked, key=lambda entry: entry.layer or 0)
-        rows = [[str(each.layer), score(each), *(f"{part.score:.3f}" for part in each.entries)] for each in entries]
-        return markdown(["Layer", "core", *self.datasets], rows, ">")
+        """Give the scores of DINOv2-small's layers on core-lite."""
+        entries = sorted(self._suite(self.layer_study, "core-lite").ranked, key=lambda entry: entry.layer or 0)
+        scores = [f"{entry.score:.2f}" for entry in entries]
+        return markdown(["Layer", *(str(entry.layer) for entry in entries)], [["Score", *scores]])
 
     def photographs(self) -> str:
         """Give the scores on the sample of COCO, with and without a viewpoint shift."""

@@ -15,7 +15,7 @@ trap 'rm -rf "$work"' EXIT
 
 case "${1:-}" in
   layers)
-    compbench run core --encoder facebook/dinov2-small --layer 2 4 6 8 10 12 --workers 2 --out $out/layers/
+    compbench run core-lite --encoder facebook/dinov2-small --layer all --out $out/layers/
     find $out/layers -name '*.json' -exec gzip -9nf {} +
     rm $out/layers/{sweep.csv,layers.png}
     ;;

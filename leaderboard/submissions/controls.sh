@@ -4,10 +4,11 @@
 set -euo pipefail
 
 out=leaderboard/submissions/
-compbench run core-lite core --workers 2 --out $out --encoder facebook/dinov2-small \
-  --readout source-only edited-only standard-no-background standard-no-matching
-compbench run core-lite core --workers 2 --out $out --encoder pixels random-vit
-compbench control core-lite core --out $out
+compbench control core core-lite --out $out
+compbench run core core-lite --encoder pixels random-vit --out $out
+compbench run core core-lite --encoder facebook/dinov2-small --readout source-only edited-only --out $out
+compbench run core --encoder facebook/dinov2-small --readout standard-no-background standard-no-matching --out $out
+compbench run core --encoder facebook/dinov2-small --layer 12 --out $out
 
 find $out -name '*.json' -exec gzip -9nf {} +
 rm ${out}sweep.csv
