@@ -55,7 +55,7 @@ class Encoder:
         return self.n_layers if self.layer is None else self.layer
 
     @property
-    def label(self) -> str:
+    def display_name(self) -> str:
         """The name, with the layer if the user chose one."""
         return self.name if self.layer is None else f"{self.name} layer {self.layer}"
 

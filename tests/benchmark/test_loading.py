@@ -22,7 +22,7 @@ from helpers import ROOT, build, code_blocks, contents
 
 
 @pytest.fixture(scope="module", params=["webdataset", "parquet"])
-def read_bytes(built, request):
+def stored(built, request):
     return built("shapes3d", storage=request.param)
 
 

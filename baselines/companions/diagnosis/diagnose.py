@@ -97,7 +97,7 @@ def diagnose(
     change = (edited - source).square().sum(dim=-1).view(-1, side, side).numpy()  # ‖Δz‖²: (pairs, rows, columns)
     findings = Findings(
         dataset.name,
-        loaded.label,
+        loaded.display_name,
         len(pairs),
         len(dataset.grid.cells),
         layers,
@@ -130,7 +130,7 @@ def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
             side = grid_side(states.tokens.shape[1], encoder.name)
             if side > MAX_GRID_SIDE:
                 raise CompbenchError(
-                    f"a diagnosis takes grids of up to {MAX_GRID_SIDE} × {MAX_GRID_SIDE} patches, and {encoder.label} "
+                    f"a diagnosis takes grids of up to {MAX_GRID_SIDE} × {MAX_GRID_SIDE} patches, and {encoder.display_name} "
                     f"has {side} × {side}. Choose a later layer."
                 )
             patches = states.patch_embeddings

@@ -83,7 +83,7 @@ def evaluate_slots(
                 bar.update()
             ari, overlap = np.array(by_seed).transpose(2, 0, 1)
             losses[name] = SlotScores(mean_over_scenes(ari, groups, lowest=-1.0), mean_over_scenes(overlap, groups))
-    return SlotEvaluation(dataset.name, loaded.label, held_out, seeds, len(clips), losses)
+    return SlotEvaluation(dataset.name, loaded.display_name, held_out, seeds, len(clips), losses)
 
 
 def _measure(model: SlotModel, task: Task, test: Pairs, position: int) -> tuple[float, float]:

@@ -9,7 +9,6 @@ from typer import Option
 import compbench
 from compbench.cli import options
 from compbench.cli.formatting import counted, format_estimate, format_json
-from compbench.utils.files import safe_file_name
 from compbench.utils.formatting import text_table
 
 if TYPE_CHECKING:
@@ -37,6 +36,7 @@ def diagnose(
     Measures whether such tokens hide where an image changed, and writes an HTML report with pictures.
     """
     from compbench.benchmark.datasets.catalog import as_dataset
+    from compbench.utils.files import safe_file_name
     from compbench.utils.stamps import check_page
 
     loaded = compbench.load_encoder(
@@ -44,7 +44,7 @@ def diagnose(
     )
     opened = as_dataset(dataset, data)
     loaded.prepare(opened.manifest.size)
-    path = out or Path("diagnoses", f"{opened.name}-{safe_file_name(loaded.label)}.html")
+    path = out or Path("diagnoses", f"{opened.name}-{safe_file_name(loaded.display_name)}.html")
     check_page(path, overwrite)
     diagnosis = compbench.diagnose(opened, loaded, scenes=scenes)
     findings = diagnosis.findings
