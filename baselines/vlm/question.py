@@ -104,13 +104,13 @@ class Question:
         reply = without_reasoning(reply).replace("*", "")
         lines = reply.splitlines() or [""]
         quoted = [option.casefold() in reply.casefold() for option in self.options]
-        readings = (
+        candidates = (
             _STATED_LETTER.findall(reply)[-1:],
             [lone[1].upper() for line in (lines[0], lines[-1]) if (lone := _LONE_LETTER.fullmatch(line))],
             _LEADING_LETTER.findall(reply),
             list(itertools.compress(self.letters, quoted)),
         )
-        chosen = next(filter(None, (set(found) & set(self.letters) for found in readings)), set())
+        chosen = next(filter(None, (set(found) & set(self.letters) for found in candidates)), set())
         return self.cells[self.letters.index(chosen.pop())] if len(chosen) == 1 else None
 
 

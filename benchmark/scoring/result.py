@@ -80,11 +80,11 @@ class ScoredSubmission(ABC):
         submission: The submission that was scored.
         n_groups: The number of groups of test scenes that it covers.
         folds: The resampled metrics, by fold and then by metric. A subclass computes them.
-        readings: The mapped predictions of each of the submission's fits. A subclass computes them.
+        mapped_predictions: The mapped predictions of each of the submission's fits. A subclass computes them.
     """
 
     folds: dict[str, dict[str, FoldResamples]]
-    readings: list[MappedPredictions]
+    mapped_predictions: list[MappedPredictions]
 
     def __init__(self, submission: Submission) -> None:
         self.submission, self._fits = submission, submission.fits

@@ -122,7 +122,7 @@ class Tables:
     def lite_against_core(self) -> str:
         """Set each encoder's score on core-lite beside its score on core."""
         lite = {entry.encoder: entry for entry in self.lite.encoders}
-        pairs = [(entry, lite[entry.encoder]) for entry in self.core.encoders]
+        pairs = [(entry, lite[entry.encoder]) for entry in self.core.encoders if entry.encoder in lite]
         rows = [[str(full.encoder), score(full), str(full.rank), score(part), str(part.rank)] for full, part in pairs]
         correlation = spearmanr([(full.score, part.score) for full, part in pairs]).statistic
         table = markdown(["Encoder", "core", "Rank", "core-lite", "Rank"], rows)
@@ -139,7 +139,10 @@ class Tables:
     def controls(self) -> str:
         """Give each control's score on core and on core-lite."""
         lite = {entry.method: entry for entry in self.lite.controls}
-        rows = [[entry.method, score(entry), score(lite[entry.method])] for entry in self.core.controls]
+        rows = [
+            [entry.method, score(entry), score(lite[entry.method]) if entry.method in lite else "-"]
+            for entry in self.core.controls
+        ]
         return markdown(["Control", "core", "core-lite"], rows)
 
     def ablations(self) -> str:

@@ -50,10 +50,10 @@ def find_mistakes(scored: ScoredFits | ScoredAnswers, n_per_fold: int) -> list[F
     grid, cells = dataset.grid, dataset.test_labels.cells[positions]
     names = (*grid.supports, NO_VALUE), (*grid.operations, NO_VALUE)
     folds: dict[str, FoldMistakes] = {}
-    for fit, readings in zip(scored.submission.fits, scored.mapped_predictions, strict=True):
+    for fit, predictions in zip(scored.submission.fits, scored.mapped_predictions, strict=True):
         if fit.fold in folds:
             continue
-        is_wrong = (np.array(readings) != np.unravel_index(cells, grid.shape)).any(axis=0)
+        is_wrong = (np.array(predictions) != np.unravel_index(cells, grid.shape)).any(axis=0)
         is_held_out = np.isin(cells, fit.held_out_cells)
         # Test shards follow the order of the scenes, so without shuffling every fold would show the same few.
         rng = np.random.default_rng(len(folds))
@@ -61,7 +61,7 @@ def find_mistakes(scored: ScoredFits | ScoredAnswers, n_per_fold: int) -> list[F
         wrong_seen = rng.permutation(np.flatnonzero(is_wrong & ~is_held_out)).tolist()
         shown = []
         for pair in (wrong_held_out + wrong_seen)[:n_per_fold]:
-            prediction = "-".join(axis[reading[pair]] for axis, reading in zip(names, readings, strict=True))
+            prediction = "-".join(axis[predicted[pair]] for axis, predicted in zip(names, predictions, strict=True))
             shown.append(Mistake(int(positions[pair]), grid.cells[cells[pair]], prediction, bool(is_held_out[pair])))
         folds[fit.fold] = FoldMistakes(fit.fold, fit.seed, len(wrong_held_out), len(wrong_seen), shown)
     return list(folds.values())

@@ -14,7 +14,7 @@ from helpers import ROOT, build, noisy, predicted, recipe_like, train_briefly
 
 
 @given(st.integers(2, 6), st.integers(2, 6), st.data())
-def test_even_folds_stay_connected_and_hold_every_cell_out_equally_often(n_supports, n_operations, data):
+def test_balanced_folds_stay_connected_and_hold_every_cell_out_equally_often(n_supports, n_operations, data):
     n_held_out = data.draw(st.integers(1, (n_supports - 1) * (n_operations - 1)))
     grid = Grid(tuple("abcdef"[:n_supports]), tuple("uvwxyz"[:n_operations]))
     folds = balanced_folds(grid, n_held_out).values()

@@ -130,8 +130,8 @@ def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
             side = grid_side(states.tokens.shape[1], encoder.name)
             if side > MAX_GRID_SIDE:
                 raise CompbenchError(
-                    f"a diagnosis takes grids of up to {MAX_GRID_SIDE} × {MAX_GRID_SIDE} patches, and {encoder.display_name} "
-                    f"has {side} × {side}. Choose a later layer."
+                    f"a diagnosis takes grids of up to {MAX_GRID_SIDE} × {MAX_GRID_SIDE} patches, "
+                    f"and {encoder.display_name} has {side} × {side}. Choose a later layer."
                 )
             patches = states.patch_embeddings
             tokens.append(states.tokens)
