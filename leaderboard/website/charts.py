@@ -27,6 +27,7 @@ from compbench.utils.errors import CompbenchError
 
 LABEL_LENGTH, METHOD_LABEL_LENGTH, LEGEND_LENGTH = 28, 34, 56  # In characters.
 LABEL_SPACING = 0.065  # As a fraction of the chart's height.
+SCORE_PADDING = 0.02
 ROW_INCHES, PANEL_INCHES = 0.24, 3.2
 MAX_LAUNDERING_ROWS = 20
 MIN_LAUNDERING_GAP = 0.01
@@ -78,24 +79,28 @@ def layer_panels(boards: Mapping[str, Sequence[BaseEntry]]) -> Figure:
 
 @chart_style()
 def size_chart(suite: SuiteBoard, link: Link) -> Figure | None:
-    """Plot the encoders' scores against their sizes, with a horizontal line for each control.
+    """Plot the encoders' scores against their sizes, with a horizontal line for the best control.
 
     Returns None unless at least two encoders state their size.
     """
     sizes = {entry.method: entry.parameters for entry in suite.encoders if entry.parameters}
     if len(sizes) < 2:
         return None
-    shown = [entry for entry in suite.ranked if entry.method in sizes or entry.is_control]
-    figure = Figure((WIDTH_INCHES, max(3.6, 0.8 + ROW_INCHES * len(shown))))
+    # Lines for the weaker controls would stretch the axis to 0, and squeeze the encoders together.
+    best_control = [entry.method for entry in suite.controls[:1]]
+    shown = [entry for entry in suite.ranked if entry.method in (*sizes, *best_control)]
+    figure = Figure((WIDTH_INCHES, max(3.6, 1.6 + ROW_INCHES * len(shown))))
     axes = figure.subplots()
     left, right = min(sizes.values()) / 1.5, max(sizes.values()) * 1.5
-    top = min(1.0, max(entry.interval[1] for entry in shown) + 0.05)
-    axes.set(xscale="log", xlim=(left, right), ylim=(0, top), xlabel="parameters", ylabel=SCORE_AXIS)
+    bottom = max(0.0, min(entry.interval[0] for entry in shown) - SCORE_PADDING)
+    top = min(1.0, max(entry.interval[1] for entry in shown) + SCORE_PADDING)
+    axes.set(xscale="log", xlim=(left, right), ylim=(bottom, top), xlabel="parameters", ylabel=SCORE_AXIS)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right / left < 100 else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value / 1e6:,g}M"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid(visible=False)
-    for entry, height in zip(shown, _label_heights([entry.score / top for entry in shown]), strict=True):
+    fractions = _label_heights([(entry.score - bottom) / (top - bottom) for entry in shown])
+    for entry, height in zip(shown, np.interp(fractions, (0, 1), (bottom, top)), strict=True):
         colour, x = (COLOURS["faint"], right) if entry.is_control else (SERIES[0], sizes[entry.method])
         if entry.is_control:
             axes.axhline(entry.score, color=colour, linestyle="--", linewidth=0.8)
@@ -104,9 +109,9 @@ def size_chart(suite: SuiteBoard, link: Link) -> Figure | None:
         # The labels stand in a column on the right, where they cannot cover a point or each other.
         beside = axes.get_yaxis_transform()
         ends = np.log(x / left) / np.log(right / left), 1, 1.08
-        heights = entry.score, entry.score, height * top
+        heights = entry.score, entry.score, height
         axes.plot(ends, heights, transform=beside, color=colour, linewidth=0.5, alpha=0.45, clip_on=False)
-        axes.text(1.1, height * top, _label(entry), transform=beside, va="center", color=colour, url=link(entry))
+        axes.text(1.1, height, _label(entry), transform=beside, va="center", color=colour, url=link(entry))
     return figure
 
 

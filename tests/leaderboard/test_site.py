@@ -175,7 +175,7 @@ def test_sorting_by_keyboard_keeps_empty_values_last(page):
     assert (names(page)[0], names(page)[3], names(page)[-1]) == ("org/small", "org/large", HOSTILE)
 
 
-@pytest.mark.parametrize(("path", "count"), [("index.html", 12), ("methods.html", 2)])
+@pytest.mark.parametrize(("path", "count"), [("index.html", 11), ("methods.html", 2)])
 def test_each_label_in_a_chart_stands_clear_and_opens_its_own_entry(path, count, page, site):
     """Two of the encoders have the same size and nearly the same score."""
     page.goto(f"{site}/{path}")
