@@ -33,7 +33,7 @@ CONTRASTS = [
     ("DINOv2 or DINO", DINOV2, "timm/vit_small_patch16_224.dino"),
     ("self-distillation", "facebook/dinov2-base", SUPERVISED_VIT),
     ("masked autoencoding", "facebook/vit-mae-base", SUPERVISED_VIT),
-    ("image–text", "timm/vit_base_patch16_clip_224.openai", SUPERVISED_VIT),
+    ("image–text", "open_clip/ViT-B-16.openai", SUPERVISED_VIT),
     ("image–text", "google/siglip2-base-patch16-224", SUPERVISED_VIT),
 ]
 

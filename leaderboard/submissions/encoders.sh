@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every pretrained encoder on core and core-lite, smallest first. Run it from the repository's root, with the
-# `timm` extra installed. Finished runs are skipped, so it can be stopped and started again.
+# `timm` and `open-clip` extras installed. Finished runs are skipped, so it can be stopped and started again.
 set -euo pipefail
 
 out=leaderboard/submissions/
@@ -14,7 +14,7 @@ compbench run core core-lite --workers 2 --out $out --encoder \
   facebook/dinov2-base \
   facebook/vit-mae-base \
   google/vit-base-patch16-224 \
-  timm/vit_base_patch16_clip_224.openai \
+  open_clip/ViT-B-16.openai \
   google/siglip2-base-patch16-224
 
 find $out -name '*.json' -exec gzip -9nf {} +

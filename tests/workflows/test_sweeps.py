@@ -344,6 +344,7 @@ def test_the_log_of_several_workers_has_only_whole_lines():
     lines = log.removesuffix("\n").split("\n")
     assert sum(line.startswith("training") and "100%" in line for line in lines) >= 2
     assert [line for line in lines if not line.strip() or not line.isprintable() or line.count("%") > 1] == []
+    assert "leaked" not in log
 
 
 def test_a_loaded_encoder_is_not_sent_to_workers():

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import loky
+from tqdm import tqdm
 
 from compbench.utils.errors import CompbenchError
 
@@ -146,11 +147,13 @@ class _ProcessPool:
 
 def _new_process(environment: Mapping[str, str]) -> loky.ProcessPoolExecutor:
     """Return an executor with a single process, which starts with its first task."""
-    return loky.ProcessPoolExecutor(1, initializer=_exit_with_parent, initargs=(os.getpid(),), env=environment)
+    return loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=environment)
 
 
-def _exit_with_parent(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """Make this worker ignore Ctrl-C, which the parent handles, and exit if the parent is killed."""
+    # tqdm's default lock is a semaphore, which is reported as leaked when the worker is killed.
+    tqdm.set_lock(threading.RLock())
 
     def watch() -> None:
         while os.getppid() == parent:
