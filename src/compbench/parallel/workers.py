@@ -24,6 +24,8 @@ _PARENT_POLL_SECONDS = 0.2
 _THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 # Without these, glibc returns each image's buffers to the system, and takes page faults on the next image.
 _MALLOC_SETTINGS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+# loky restarts a worker that has grown by 300 MB and warns of a leak, but importing torch alone takes that much.
+_LOKY_SETTINGS = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**31)}
 
 T = TypeVar("T")
 
@@ -79,7 +81,8 @@ def local_workers(n_workers: int | None, *, gpus: Sequence[int] = (), long_tasks
         raise CompbenchError(f"the number of workers must be at least 1, not {n_workers}.")
     n_workers = n_workers or len(gpus) or loky.cpu_count()
     n_threads = max(1, loky.cpu_count() // n_workers) if long_tasks else 1
-    environments = [dict.fromkeys(_THREAD_VARIABLES, str(n_threads)) | _MALLOC_SETTINGS for _ in range(n_workers)]
+    shared = dict.fromkeys(_THREAD_VARIABLES, str(n_threads)) | _MALLOC_SETTINGS | _LOKY_SETTINGS
+    environments = [shared.copy() for _ in range(n_workers)]
     for worker, environment in enumerate(environments if gpus else ()):
         environment["CUDA_VISIBLE_DEVICES"] = _cuda_device(gpus[worker % len(gpus)])
     pool = _ProcessPool(environments)
