@@ -87,7 +87,7 @@ def _check_publishable(dataset: Dataset) -> None:
 def _is_answer_key(path: Path) -> bool:
     try:
         msgspec.json.decode(path.read_bytes(), type=AnswerKey)
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+    except OSError, ValueError, RecursionError, msgspec.DecodeError:
         return False
     return True
 

@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def seeded_rng(*identity: object) -> Random:
@@ -15,7 +12,7 @@ def seeded_rng(*identity: object) -> Random:
     return Random("/".join(map(str, identity)))
 
 
-def pick(rng: Random, options: Sequence[T]) -> T:
+def pick[T](rng: Random, options: Sequence[T]) -> T:
     """Choose one option uniformly.
 
     `Random.choice` is avoided because its result may change between Python versions.

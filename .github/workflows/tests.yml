@@ -11,7 +11,7 @@ permissions:
 jobs:
   tests:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
+    container: python:3.14-bookworm
     steps:
       - uses: actions/checkout@v7
       - run: .ci/run

@@ -122,9 +122,8 @@ def _blobs(difference: Mask, threshold: int, weights: Mask) -> list[Mask]:
     changed = as_uint8(difference >= min(threshold, int(difference.max())))
     # Both ends of a move belong to one blob, so small gaps are bridged.
     n_components, components = cv2.connectedComponents(cv2.dilate(changed, np.ones((BRIDGE_PX, BRIDGE_PX), np.uint8)))
-    totals = np.bincount(
-        components.ravel(), (weights.astype(np.float64) ** 2 + 1).ravel() * changed.ravel(), n_components
-    )
+    energy = (weights.astype(np.float64) ** 2 + 1) * changed
+    totals = np.bincount(components.astype(np.intp).ravel(), energy.ravel(), n_components)
     strongest = np.argsort(-totals)[:MAX_BLOBS]
     return [
         changed & (components == component)

@@ -73,7 +73,7 @@ def fit_and_predict(
         crops, boxes, is_present = _batch(train, indices)
         logits = network(_augmented(crops, rng), boxes, is_present).flatten(1).masked_fill(is_unseen, -math.inf)
         optimiser.zero_grad()
-        torch.autograd.backward(nn.functional.cross_entropy(logits, cells[indices]))
+        torch.autograd.backward(nn.functional.cross_entropy(logits, cells[indices.tolist()]))
         optimiser.step()
         schedule.step()
     network.eval()

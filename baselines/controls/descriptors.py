@@ -52,7 +52,7 @@ class _Object:
         profiles = coarse.mean(axis=1), edges.sum(axis=(0, 1)), edges.sum(axis=(1, 2))
         return np.concatenate([_geometry(self.mask), *profiles, coarse.ravel(), edges.ravel()])
 
-    def compared_with(self, other: "_Object") -> NDArray[np.floating]:
+    def compared_with(self, other: _Object) -> NDArray[np.floating]:
         """Return features of how the two objects differ in size, position, colour and appearance."""
         (_, _, *own), (_, _, *others) = cv2.boundingRect(self.mask), cv2.boundingRect(other.mask)
         growth = np.abs(np.log(np.divide([*own, self.area, self.side], [*others, other.area, other.side])))
@@ -86,7 +86,7 @@ def _silhouette(image: Image, blob: Mask) -> Mask:
     n_components, components = cv2.connectedComponents(cv2.dilate(foreground, np.ones((3, 3), np.uint8)))
     if n_components == 1:
         return blob
-    return as_uint8(foreground & (components == np.bincount(components[foreground > 0]).argmax()))
+    return as_uint8(foreground & (components == np.bincount(components[foreground > 0].astype(np.intp)).argmax()))
 
 
 def _geometry(mask: Mask) -> NDArray[np.float64]:

@@ -173,7 +173,7 @@ def _read_entry(folder: Path) -> CachedFeatures:
     stats = [path.stat() for path in folder.iterdir()] or [folder.stat()]
     try:
         label = msgspec.json.decode((folder / LABEL_FILE).read_bytes(), type=CacheLabel)
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         label = CacheLabel()
     last_used = datetime.fromtimestamp(max(stat.st_mtime for stat in stats)).astimezone()
     return CachedFeatures(folder, label, sum(stat.st_size for stat in stats), last_used)

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -31,9 +31,6 @@ CPU_BATCH, ACCELERATOR_BATCH = 4, 64
 MAX_THREADS = 8
 SCALING_SCENES = 8
 EAGER_SPLITS: tuple[Split, ...] = ("train", "test")  # `validation` is encoded only if a readout reads it.
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class FeatureExtractor:
@@ -143,12 +140,12 @@ class FeatureExtractor:
         self._make_room([(dataset, split)])
         self.encoder.prepare(dataset.manifest.size)
         layers, rows = sorted(set(itertools.chain(*missing.values()))), list(missing)
-        batches = [rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size)]
+        batches = list(itertools.batched(rows, self.batch_size, strict=False))
 
-        def load(batch: list[int]) -> list[Image]:
+        def load(batch: Sequence[int]) -> list[Image]:
             return [images.load(row) for row in batch]
 
-        def encode(batch: list[int], loaded: list[Image]) -> list[Records]:
+        def encode(batch: Sequence[int], loaded: list[Image]) -> list[Records]:
             outputs = dict(zip(layers, self.encoder.encode(loaded, layers), strict=True))
             if any(tokens.shape[1:] != stores[layer].token_shape for layer, tokens in outputs.items()):
                 raise CompbenchError(f"the encoder {self.encoder.name} returned tokens of more than one shape.")
@@ -162,16 +159,16 @@ class FeatureExtractor:
                     self._append(stores[layer], each)
                 bar.update(len(records[0]))
 
-    def _pipeline(
+    def _pipeline[T, U](
         self, load: Callable[[T], list[Image]], encode: Callable[[T, list[Image]], U], batches: Sequence[T]
-    ) -> Generator[U, None, None]:
+    ) -> Generator[U]:
         """Load and encode the batches in order, using other threads where that is safe."""
         n_cores = torch.get_num_threads()
         n_threads = min(n_cores, MAX_THREADS)
         if not (self.encoder.is_thread_safe and self.encoder.device.type == "cpu"):
             # Only decoding leaves this thread: MPS, and users' code, may crash when called from two.
             with ThreadPoolExecutor(n_threads) as pool:
-                yield from map(encode, batches, _map_ahead(pool, load, batches, n_threads))
+                yield from map(encode, batches, _map_ahead(pool, load, batches, n_threads), strict=True)
             return
         # Small batches side by side keep a CPU busier than one batch spread over its cores.
         try:
@@ -200,7 +197,9 @@ def extract_features(dataset: Dataset, encoder: Encoder) -> dict[Split, Features
     return FeatureExtractor(encoder, [encoder.default_layer]).features(dataset, encoder.default_layer)
 
 
-def _map_ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], ahead: int) -> Iterator[U]:
+def _map_ahead[T, U](
+    pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], ahead: int
+) -> Iterator[U]:
     """Like `pool.map`, but with at most `ahead` results waiting in memory."""
     pending: deque[Future[U]] = deque()
     for item in items:

@@ -24,7 +24,7 @@ class Scaling:
     deviation: float
 
     @classmethod
-    def of(cls, tokens: Tensor) -> "Scaling":
+    def of(cls, tokens: Tensor) -> Scaling:
         """Measure the scaling of tokens of shape (images, patches, channels)."""
         tokens = tokens.double()
         # The mean absolute deviation within channels: neither an offset nor a few huge tokens should shrink a change.

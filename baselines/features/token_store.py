@@ -56,11 +56,11 @@ class PackedTokens(NamedTuple):
         tokens = self.values.float()
         return torch.addcmul((self.offset - mean) / deviation, tokens, self.scale / deviation, out=tokens)
 
-    def to(self, device: torch.device) -> "PackedTokens":
+    def to(self, device: torch.device) -> PackedTokens:
         """Return the tokens on a device."""
         return PackedTokens(*(part.to(device) for part in self))
 
-    def select(self, images: Tensor) -> "PackedTokens":
+    def select(self, images: Tensor) -> PackedTokens:
         """Return the tokens of the images at these indices."""
         return PackedTokens(*(part[images] for part in self))
 

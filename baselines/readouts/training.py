@@ -82,8 +82,8 @@ class TrainedReadout:
         (n_supports, n_operations), n_channels = tasks[0].shape, tasks[0].train.features.token_shape[1]
         values_per_fit = scenes_per_batch(tasks[0]) * n_supports**2 * n_operations * n_channels
         stack_size = max(1, MAX_STACKED_VALUES // values_per_fit)
-        runs = [list(run) for _, run in itertools.groupby(tasks, lambda task: task.label_count)]
-        stacks = [run[start : start + stack_size] for run in runs for start in range(0, len(run), stack_size)]
+        runs = (run for _, run in itertools.groupby(tasks, lambda task: task.label_count))
+        stacks = [stack for run in runs for stack in itertools.batched(run, stack_size, strict=False)]
         return [prediction for stack in stacks for prediction in self._predict(self._train(stack), stack)]
 
     def _train(self, tasks: Sequence[Task]) -> Head:

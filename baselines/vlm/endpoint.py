@@ -146,7 +146,7 @@ class Endpoint:
     def _read_completion(self, response: requests.Response) -> str:
         try:
             choice = msgspec.json.decode(response.content, type=_Completion).choices[0]
-        except (ValueError, msgspec.DecodeError, IndexError, RecursionError):
+        except ValueError, msgspec.DecodeError, IndexError, RecursionError:
             raise _TemporaryError(f"{self._host} sent no chat completion: {self._message(response)}") from None
         content = choice.message.content or ""
         text = content if isinstance(content, str) else "".join(part.text for part in content)
@@ -184,7 +184,7 @@ def _parse_address(url: str) -> SplitResult:
     try:
         address = urlsplit(url.strip())
         requests.Request("POST", address.geturl()).prepare()
-    except (ValueError, requests.RequestException):
+    except ValueError, requests.RequestException:
         address = urlsplit("")
     if address.scheme not in ("http", "https") or not address.hostname:
         raise CompbenchError("--endpoint must be a web address, such as http://localhost:8000/v1.")

@@ -30,7 +30,9 @@ def cache_image_features(model: Any) -> None:
         return recent[key]
 
     def encode_each(pixel_values: Tensor, patch_attention_mask: Tensor, **_: Any) -> Any:
-        features: Any = torch.cat(list(map(features_of, pixel_values[:, None], patch_attention_mask[:, None])))
+        features: Any = torch.cat(
+            list(map(features_of, pixel_values[:, None], patch_attention_mask[:, None], strict=True))
+        )
         return BaseModelOutput(last_hidden_state=features)
 
     model.model.vision_model.forward = encode_each

@@ -67,7 +67,7 @@ class CachedReply:
         """Return the cached reply, or None if there is none."""
         try:
             return msgspec.json.decode(self._path.read_bytes(), type=str)
-        except (FileNotFoundError, msgspec.DecodeError):  # A file that a crash left empty is not an empty reply.
+        except FileNotFoundError, msgspec.DecodeError:  # A file that a crash left empty is not an empty reply.
             return None
 
     def write(self, reply: str) -> str:

@@ -39,9 +39,9 @@ class Fold:
     """
 
     held_out: str
-    train: "Pairs"
-    validation: "Pairs"
-    test: "Pairs"
+    train: Pairs
+    validation: Pairs
+    test: Pairs
     cells: tuple[str, ...]
 
 
@@ -133,7 +133,7 @@ class Dataset:
             raise CompbenchError(f"{self.key_file} is not the answer key of {self.folder}, or it has been changed.")
         return msgspec.json.decode(content, type=AnswerKey)
 
-    def pairs(self, split: Split) -> "Pairs":
+    def pairs(self, split: Split) -> Pairs:
         """Return all the pairs of a split, with no cell held out.
 
         Args:
@@ -172,7 +172,7 @@ class Dataset:
             )
         return name
 
-    def training_mask(self, held_out: str, pairs: "Pairs") -> NDArray[np.bool_]:
+    def training_mask(self, held_out: str, pairs: Pairs) -> NDArray[np.bool_]:
         """Return which training or validation pairs a fold may use.
 
         A pair's folder decides this, as it does for `datasets.load_dataset`. In a random-split control, its cell would
@@ -258,7 +258,7 @@ class Dataset:
         return tuple(self.folder / shard.path for shard in self.manifest.shards)
 
     @cached_property
-    def _splits(self) -> list["Pairs"]:
+    def _splits(self) -> list[Pairs]:
         return [self.pairs(split) for split in SPLITS]
 
     @cached_property

@@ -79,7 +79,7 @@ class SeedNoise(NamedTuple):
         """The seeds' contribution to the squared margin, t(dof)² · max(0, V − S)."""
         return _t_quantile(self.dof) ** 2 * max(0.0, self.variance - self.shared)
 
-    def scaled(self, weight: float) -> "SeedNoise":
+    def scaled(self, weight: float) -> SeedNoise:
         """Return the seed noise of the estimate multiplied by `weight`."""
         return SeedNoise(weight**2 * self.variance, weight**2 * self.shared, self.dof)
 

@@ -185,7 +185,7 @@ class Submission:
         write_atomically(path, gzip.compress(content, _GZIP_LEVEL, mtime=0) if path.suffix == ".gz" else content)
         return path
 
-    def subset(self, ids: Iterable[str]) -> "Submission":
+    def subset(self, ids: Iterable[str]) -> Submission:
         """Restrict zero-shot or few-shot answers to some of their pairs.
 
         Args:

@@ -149,7 +149,7 @@ class Tables:
         """Give what DINOv2-small loses without each part of the standard readout."""
         full = self.by_encoder[DINOV2]
         rows = [
-            [str(entry.readout), gap(entry, full), *map(gap, entry.entries, full.entries)]
+            [str(entry.readout), gap(entry, full), *map(gap, entry.entries, full.entries, strict=True)]
             for entry in self.core.ranked
             if str(entry.readout).startswith("standard-")
         ]
@@ -159,7 +159,7 @@ class Tables:
         """Give what DINOv2-small loses or gains on core if its last layer is read."""
         usual = self.by_encoder[DINOV2]
         last = next(entry for entry in self.core.ranked if entry.encoder == DINOV2 and entry.layer == 12)
-        row = ["Layer 12 − layer 8", gap(last, usual), *map(gap, last.entries, usual.entries)]
+        row = ["Layer 12 − layer 8", gap(last, usual), *map(gap, last.entries, usual.entries, strict=True)]
         return markdown(["", "core", *self.datasets], [row])
 
     def layers(self) -> str:

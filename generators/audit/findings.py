@@ -48,7 +48,7 @@ class Findings:
         if self._counts[check] <= MAX_EXAMPLES:
             self._examples[check].append(fault)
 
-    def merge(self, other: "Findings") -> None:
+    def merge(self, other: Findings) -> None:
         """Add the faults that another collector has recorded."""
         self._counts += other._counts
         for check, faults in other._examples.items():

@@ -57,7 +57,7 @@ class ImageShift(msgspec.Struct, frozen=True):
     def _warp(self, array: NDArray[np.uint8], interpolation: int) -> NDArray[np.uint8]:
         size = len(array)
         centre = np.array([self.centre_x, self.centre_y]) * size - 0.5
-        matrix = np.array(cv2.getRotationMatrix2D(centre.tolist(), self.rotation_deg, self.zoom))
+        matrix = np.array(cv2.getRotationMatrix2D(centre.tolist(), self.rotation_deg, self.zoom), np.float64)
         matrix[:, 2] += (size - 1) / 2 - centre
         return as_uint8(
             cv2.warpAffine(array, matrix, (size, size), flags=interpolation, borderMode=cv2.BORDER_REPLICATE)

@@ -67,7 +67,7 @@ def check_rebuilt(key: AnswerKey, selection: Selection, staging: StagingArea) ->
         labels = parse_labels(grid, key.labels)
         labelled = zip(labels.scenes.tolist(), labels.cells.tolist(), strict=True)
         is_intact = labels.ids == [staging.pair_id(scenes[labels.scene_names[n]], cell) for n, cell in labelled]
-    except (KeyError, ValueError, StopIteration):
+    except KeyError, ValueError, StopIteration:
         is_intact = False
     if not is_intact:
         raise CompbenchError(f"the labels in the answer key of {key.dataset} have been changed. Restore the key.")

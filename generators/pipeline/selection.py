@@ -32,7 +32,7 @@ class _Tally:
     versions: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _n_tried: int = 0
     _keys: set[str] = field(default_factory=set)
-    input_hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+    input_hash: hashlib._Hash = field(default_factory=hashlib.sha256)
     _photographs: DuplicateIndex = field(default_factory=DuplicateIndex)
 
     def selection(self, supply: Supply, recipe: Recipe) -> Selection:

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Iterable
 from functools import cached_property
 from random import Random
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -24,7 +24,6 @@ GENERATOR_VERSION = 1  # Raise it whenever a recipe would give other edits, ids 
 MAX_FOLDS = 256
 MAX_REGIONS = 255  # Regions are stored as uint8.
 
-Table = TypeVar("Table", bound=msgspec.Struct)
 Strength = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 _HINTS = {
@@ -266,7 +265,7 @@ def edit_kind(operation: type[Operation], on_material: bool) -> EditKind:
     return "geometry" if issubclass(operation, Rearrangement) else "material" if on_material else "pixel"
 
 
-def parse_table(table: dict[str, Any], kind: type[Table], where: str = "") -> Table:
+def parse_table[Table: msgspec.Struct](table: dict[str, Any], kind: type[Table], where: str = "") -> Table:
     """Convert a TOML table to a struct, with a helpful message for any mistake.
 
     `where` is a phrase for the message that says where the table is, such as " in [source]".

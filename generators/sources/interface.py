@@ -203,7 +203,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         """
         raise NotImplementedError
 
-    def material_obstacle(self, operation: type[Operation], recipe: "Recipe") -> str | None:
+    def material_obstacle(self, operation: type[Operation], recipe: Recipe) -> str | None:
         """Say why an operation cannot be applied to this source's materials.
 
         Args:
@@ -231,7 +231,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         """
         return ()
 
-    def open(self, recipe: "Recipe", given: Input) -> Supply:
+    def open(self, recipe: Recipe, given: Input) -> Supply:
         """Find the source's scenes, without loading them.
 
         Args:
@@ -244,7 +244,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         raise NotImplementedError
 
 
-def check_scene(scene: Scene, key: str, recipe: "Recipe") -> None:
+def check_scene(scene: Scene, key: str, recipe: Recipe) -> None:
     """Raise `CompbenchError` if a scene is malformed, as one from a plugin may be."""
     side = recipe.size
     for name, array, shape in (("image", scene.image, (side, side, 3)), ("regions", scene.regions, (side, side))):

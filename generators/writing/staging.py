@@ -89,7 +89,7 @@ class StagingArea(msgspec.Struct, frozen=True):
             return None
         try:
             return _read(path)
-        except (FileNotFoundError, ValueError, msgspec.DecodeError):  # It is not staged yet, or is damaged.
+        except FileNotFoundError, ValueError, msgspec.DecodeError:  # It is not staged yet, or is damaged.
             return None
 
     def _encode(self, candidate: Candidate, scene_digest: str) -> StagedScene:

@@ -5,7 +5,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from compbench.benchmark.datasets.dataset import Dataset
 from compbench.benchmark.datasets.suites import Suite
@@ -16,8 +15,6 @@ from compbench.leaderboard.ranking.entries import BaseEntry, Entry, SuiteEntry, 
 from compbench.utils.errors import CompbenchError
 
 logger = logging.getLogger(__name__)
-
-E = TypeVar("E", bound=BaseEntry)
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ class SuiteBoard:
         return {method: names for method, names in missing.items() if names}
 
 
-def rank_entries(entries: Sequence[E]) -> list[E]:
+def rank_entries[E: BaseEntry](entries: Sequence[E]) -> list[E]:
     """Test every two entries for a significant difference, exactly as `compare` does, and rank them."""
     beaten_by: dict[str, set[str]] = {entry.method: set() for entry in entries}
     for first, second in itertools.combinations(entries, 2):
@@ -119,7 +116,7 @@ def rank_entries(entries: Sequence[E]) -> list[E]:
     return assign_ranks(replace(entry, beaten_by=frozenset(beaten_by[entry.method])) for entry in entries)
 
 
-def assign_ranks(entries: Iterable[E]) -> list[E]:
+def assign_ranks[E: BaseEntry](entries: Iterable[E]) -> list[E]:
     """Sort entries that `rank_entries` has tested, or any subset of them, and rank them among themselves."""
     ordered = sorted(entries, key=lambda entry: (-entry.score, entry.method))
     methods = {entry.method for entry in ordered}

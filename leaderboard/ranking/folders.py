@@ -1,5 +1,6 @@
 """Discovery of the submission files in a folder, and scoring of many files in parallel."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +50,7 @@ def score_files(files: Sequence[SubmissionFile], data: PathLike, key: PathLike |
     else:
         outcomes = []
         with local_workers(None) as pool, progress_bar("scoring", len(files), "submissions") as bar:
-            batches = (files[start : start + FILES_PER_TASK] for start in range(0, len(files), FILES_PER_TASK))
+            batches = itertools.batched(files, FILES_PER_TASK, strict=False)
             for task in [pool.submit(_score_batch, batch, data, key) for batch in batches]:
                 outcomes += pool.result(task)
                 bar.update(len(outcomes) - bar.n)

@@ -47,7 +47,7 @@ class Leaderboard:
         table = tables.summary_table(self.suites, self.boards)
         return "\n\n".join([text_table(table.text_rows(), table.align), *table.notes])
 
-    def to_dataframe(self, *, suites: bool = False) -> "DataFrame":
+    def to_dataframe(self, *, suites: bool = False) -> DataFrame:
         """Return the results as a pandas DataFrame, with the columns of `leaderboard.csv`.
 
         Args:
@@ -64,7 +64,7 @@ class Leaderboard:
         )
         return frame.astype(dict.fromkeys(records.OPTIONAL_INTEGERS, "Int64"))
 
-    def plot_layers(self) -> "Figure":
+    def plot_layers(self) -> Figure:
         """Plot score against layer, with a panel for each suite and dataset and a line for each encoder and readout.
 
         Returns:

@@ -30,7 +30,7 @@ def test_targets_are_blocks_that_the_context_never_shows(seed, side):
     assert side == 4 or 0.12 < targets.shape[2] / side**2 < 0.23
     for context, blocks in zip(contexts, targets, strict=True):
         assert len(set(context) - set(blocks.ravel())) == len(context) > 0
-        for rows, columns in map(np.divmod, blocks, [side] * 4):
+        for rows, columns in map(np.divmod, blocks, [side] * 4, strict=True):
             assert (np.ptp(rows) + 1) * (np.ptp(columns) + 1) == len(rows)
 
 

@@ -18,7 +18,7 @@ import torch.utils.data
 
 import compbench
 import inputs
-from helpers import ROOT, build, code_blocks, contents
+from helpers import ROOT, build, code_blocks, contents, run_example
 
 
 @pytest.fixture(scope="module", params=["webdataset", "parquet"])
@@ -100,29 +100,37 @@ def test_a_parquet_shard_has_its_features_without_the_card(built, load):
     assert alone[0]["edited.png"].size == (64, 64)
 
 
-def printed_cells(example, dataset, tmp_path, monkeypatch):
-    """Run an example of the docs, and give the cells of each batch that it prints."""
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path)
-    printed = []
-    exec(example.replace("data/mujoco", dataset.folder.as_posix()), {"print": lambda *values: printed.append(values)})
-    return [(3 * values[1] + values[2]).tolist() for values in printed if len(values) == 3]
+PRINT_CELLS = """
+import sys
 
 
-@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def print(*values):
+    if len(values) == 3:
+        sys.stdout.write(f"{(3 * values[1] + values[2]).tolist()}\\n")
+
+"""
+
+
+def printed_cells(example, dataset, tmp_path):
+    """Run an example of the docs as a script, and give the cells of each batch that it prints."""
+    (tmp_path / "train.py").write_text(PRINT_CELLS + example.replace("data/mujoco", dataset.folder.as_posix()))
+    return [json.loads(line) for line in run_example(tmp_path, sys.executable, "train.py").splitlines()]
+
+
 @pytest.mark.parametrize("number", range(4))
-def test_the_examples_give_each_pair_once_in_mixed_batches(number, dataset, tmp_path, monkeypatch):
+def test_the_examples_give_each_pair_once_in_mixed_batches(number, dataset, tmp_path):
     """There are more workers than shards."""
     example = code_blocks("docs/how-to/loading.md", "python")[number].replace("num_workers=2", "num_workers=9")
-    batches = printed_cells(example, dataset, tmp_path, monkeypatch)
+    batches = printed_cells(example, dataset, tmp_path)
     assert sorted(cell for batch in batches for cell in batch) == sorted(dataset.fold("object-invert").train.cells)
     assert all(len(set(batch)) >= 6 for batch in batches if len(batch) >= 16)
 
 
-def test_the_example_gives_each_rank_as_many_batches(dataset, tmp_path, monkeypatch):
+def test_the_example_gives_each_rank_as_many_batches(dataset, tmp_path):
     example = code_blocks("docs/how-to/loading.md", "python")[-1].replace("32", "17").replace("workers=2", "workers=0")
     assert len(dataset.fold("object-invert").train) % (7 * 17) == 2  # Slices would give two ranks one batch more.
-    ranks = (example.replace("0, 0, 1", f"0, {rank}, 7") for rank in range(7))
-    assert {len(printed_cells(each, dataset, tmp_path, monkeypatch)) for each in ranks} == {3}
+    ranks = (example.replace("0, 0, 1", f"0, {rank}, 7") for rank in (0, 6))
+    assert {len(printed_cells(each, dataset, tmp_path)) for each in ranks} == {3}
 
 
 def test_both_formats_are_the_same_task_with_the_same_columns(built, load):

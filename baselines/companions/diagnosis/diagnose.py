@@ -1,5 +1,7 @@
 """`diagnose`: running an encoder on a sample of pairs, and measuring its tokens."""
 
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -124,8 +126,7 @@ def diagnose(
 def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
     tokens, embeddings, norms = [], [], []
     with progress_bar("encoding", len(images), "images") as bar:
-        for start in range(0, len(images), BATCH_SIZE):
-            batch = images[start : start + BATCH_SIZE]
+        for batch in itertools.batched(images, BATCH_SIZE, strict=False):
             states = encoder.hidden_states(batch)
             side = grid_side(states.tokens.shape[1], encoder.name)
             if side > MAX_GRID_SIDE:
@@ -141,7 +142,7 @@ def _encode(images: list[Image], encoder: Encoder) -> _Encoded:
     return _Encoded(torch.cat(tokens), torch.cat(embeddings), [torch.cat(each) for each in zip(*norms, strict=True)])
 
 
-def _patch_pixels(images: list[Image], side: int) -> Tensor:
+def _patch_pixels(images: Sequence[Image], side: int) -> Tensor:
     """Return each patch's pixels from 0 to 255, of shape (images, patches, 3 × PROBED_PATCH_PX²)."""
     small = torch.from_numpy(np.stack([_resized(image, side * PROBED_PATCH_PX, cv2.INTER_AREA) for image in images]))
     return torch.nn.functional.pixel_unshuffle(small.permute(0, 3, 1, 2), PROBED_PATCH_PX).flatten(2).mT.float()
@@ -153,7 +154,7 @@ def _resized(array: NDArray[np.uint8], side: int, interpolation: int) -> NDArray
 
 def _discovery(discovered: list[Mask], regions: list[Mask], groups: list[str]) -> Discovery:
     """Score LOST's masks against one support's regions."""
-    boxes, masks = (np.array(list(map(measure, discovered, regions))) for measure in (box_iou, mask_iou))
+    boxes, masks = (np.array(list(map(measure, discovered, regions, strict=True))) for measure in (box_iou, mask_iou))
     return Discovery(mean_over_scenes(boxes >= CORLOC_THRESHOLD, groups), mean_over_scenes(masks, groups))
 
 

@@ -137,7 +137,7 @@ def _is_finished(out: Path) -> bool:
             msgspec.json.decode((out / file).read_bytes())
         with safetensors.safe_open(out / "model.safetensors", "pt"):
             return True
-    except (FileNotFoundError, msgspec.DecodeError, safetensors.SafetensorError):
+    except FileNotFoundError, msgspec.DecodeError, safetensors.SafetensorError:
         return False
 
 
@@ -192,7 +192,7 @@ def _step(
     """Take one training step. Its randomness is seeded by its number, so resuming a run does not change the result."""
     rng, progress, device = np.random.default_rng([settings.seed, step]), step / settings.steps, model.positions.device
     crops = [
-        random_crop(rng, _source(sources, n), side * PATCH_PX) for n in rng.integers(len(sources), size=BATCH_SIZE)
+        random_crop(rng, _source(sources, int(n)), side * PATCH_PX) for n in rng.integers(len(sources), size=BATCH_SIZE)
     ]
     masks = (torch.from_numpy(patches).to(device) for patches in draw_masks(rng, side, BATCH_SIZE))
     with torch.autocast(device.type, torch.bfloat16, fastest_precision(device) == "bfloat16"):

@@ -1,5 +1,6 @@
 """The Hugging Face models that write captions and embed them."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,8 +47,7 @@ class TextEncoder:
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Return the mean of each text's tokens, of shape (texts, channels)."""
         means = []
-        for start in range(0, len(texts), TEXTS_PER_BATCH):
-            batch = list(texts[start : start + TEXTS_PER_BATCH])
+        for batch in map(list, itertools.batched(texts, TEXTS_PER_BATCH, strict=False)):
             inputs = self._tokenizer(batch, padding=True, truncation=True, return_tensors="pt").to(self._model.device)
             mask = inputs["attention_mask"][..., None]
             means.append((self._model(**inputs).last_hidden_state * mask).sum(dim=1) / mask.sum(dim=1))

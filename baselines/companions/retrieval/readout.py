@@ -99,7 +99,7 @@ class Retrieval:
         return [self._retrieve(task, train, test[task.test.positions], models) for task in tasks]
 
     def _retrieve(
-        self, task: Task, train: Tensor, queries: Tensor, models: "tuple[Captioner, TextEncoder] | None"
+        self, task: Task, train: Tensor, queries: Tensor, models: tuple[Captioner, TextEncoder] | None
     ) -> Prediction:
         assert task.label_axes is not None
         order = np.random.default_rng(task.seed).permutation(len(task.train))
@@ -119,7 +119,7 @@ class Retrieval:
         ).numpy()
         return Prediction(*(task.label_axes[labels[nearest[:, axis]], axis] for axis in (0, 1)))
 
-    def _captions(self, task: Task, shots: NDArray[np.intp], embeddings: Tensor, captioner: "Captioner") -> list[str]:
+    def _captions(self, task: Task, shots: NDArray[np.intp], embeddings: Tensor, captioner: Captioner) -> list[str]:
         """Caption the gallery's pairs and then the test pairs. References come only from the gallery."""
         pairs = [(task.train, shot) for shot in shots] + [(task.test, pair) for pair in range(len(task.test))]
         labels, flat = task.train.labels[shots], embeddings.flatten(1).numpy()
@@ -141,7 +141,7 @@ class Retrieval:
 def _embed(examples: Sequence[Examples], task: Task) -> Tensor:
     """Return both embeddings of each pair, by its position in the split, in the shape (pairs, 2, channels)."""
     table = SceneTable(examples, task)
-    embeddings = torch.zeros(table.positions.max() + 1, 2, examples[0].features.token_shape[1])
+    embeddings = torch.zeros(int(table.positions.max()) + 1, 2, examples[0].features.token_shape[1])
     for rows in table.in_order():
         embeddings[table.positions[rows]] = torch.unflatten(table.batch(rows).summary, -1, (2, -1)).cpu()
     return embeddings

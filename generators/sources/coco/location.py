@@ -29,11 +29,11 @@ class Location:
     """The address to download the image from, if it is not at `path` yet."""
 
     @classmethod
-    def zip_root(cls, path: Path) -> "Location":
+    def zip_root(cls, path: Path) -> Location:
         """Return the top folder inside a zip."""
         return cls(path, PurePosixPath())
 
-    def __truediv__(self, below: str | PurePosixPath) -> "Location":
+    def __truediv__(self, below: str | PurePosixPath) -> Location:
         return Location(self.path / below) if self.inner_path is None else Location(self.path, self.inner_path / below)
 
     def __str__(self) -> str:
@@ -45,7 +45,7 @@ class Location:
         return (self.path if self.inner_path is None else self.inner_path).name
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         """The folder that contains this location."""
         return Location(self.path.parent) if self.inner_path is None else Location(self.path, self.inner_path.parent)
 
@@ -69,7 +69,7 @@ class Location:
         paths = map(PurePosixPath, self._archive.namelist())
         return any(path.suffix.lower() in _IMAGE_SUFFIXES and path.parent == self.inner_path for path in paths)
 
-    def zip_contents(self) -> list["Location"]:
+    def zip_contents(self) -> list[Location]:
         """Return the location of everything in the zip."""
         return [Location(self.path, PurePosixPath(name)) for name in self._archive.namelist()]
 
@@ -97,7 +97,7 @@ class Location:
                 ) from None
         return self.path.read_bytes()
 
-    def as_zip_root(self) -> "Location":
+    def as_zip_root(self) -> Location:
         """Return the top folder inside this file, which is a zip.
 
         A zip inside a zip allows no random access, so it is copied to the cache once.

@@ -77,7 +77,7 @@ def _layer(segment: Segment, height: int, width: int) -> _Layer:
             rle = _from_runs(segmentation, height, width)
         else:
             rle = _from_polygons(segmentation, height, width)
-    except (msgspec.DecodeError, ValueError, TypeError):
+    except msgspec.DecodeError, ValueError, TypeError:
         raise UnusableError(BAD_MASK) from None
     return _Layer(segment.label, segment.is_thing, int(pycocotools.mask.area(rle)), rle)
 

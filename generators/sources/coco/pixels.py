@@ -64,7 +64,7 @@ def decode_photograph(content: bytes, stated: tuple[int | None, int | None], siz
             image = _rgb(PIL.ImageOps.exif_transpose(file) if turn else file)
     except PIL.Image.DecompressionBombError:
         raise UnusableError(TOO_LARGE) from None
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         raise UnusableError(UNREADABLE) from None
     if size is not None:
         shrinking = min(image.shape[:2]) >= size

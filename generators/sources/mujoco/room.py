@@ -69,7 +69,7 @@ class Body(msgspec.Struct, frozen=True):
 
     def placed(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """Convert points from the body's own coordinates to the room's."""
-        return self.centre + points @ yaw_matrix(self.yaw_deg).T
+        return np.asarray(self.centre + points @ yaw_matrix(self.yaw_deg).T)
 
     def changed(self, change: Rearrangement | None) -> Self | None:
         """Return the body after a change, or None if the change removes it."""
@@ -104,7 +104,7 @@ class Camera(msgspec.Struct, frozen=True):
 
     def project(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """Project points to the screen, whose coordinates run from -1 to 1, rightwards and upwards."""
-        seen = (points - self.position) @ self.axes
+        seen: NDArray[np.float64] = (points - self.position) @ self.axes
         return seen[:, :2] / (-seen[:, 2:] * math.tan(math.radians(self.fov_deg / 2)))
 
     def outline(self, points: NDArray[np.float64], size: int) -> Outline:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
-from typing import TypeVar
 
 import cv2
 import mujoco
@@ -19,12 +18,11 @@ HIDDEN_GROUP = mujoco.mjNGROUP - 1  # Geoms in this group are not rendered.
 _GEOM = int(mujoco.mjtObj.mjOBJ_GEOM)
 _SEGMENTATION = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 
-T = TypeVar("T")
 
 _per_thread = threading.local()  # A GL context belongs to the thread that made it.
 
 
-def cached_renderer(key: Hashable, make: Callable[[], T]) -> T:
+def cached_renderer[T](key: Hashable, make: Callable[[], T]) -> T:
     """Return this thread's renderer for `key`, and create it with `make` the first time.
 
     Renderers are never closed, because closing one can turn another's frames into noise.

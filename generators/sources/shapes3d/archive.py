@@ -68,7 +68,7 @@ def read_images(path: Path, rows: set[int]) -> dict[int, Image]:
         stored = file["images"]
         images = np.empty((len(wanted), *stored.shape[1:]), np.uint8)
         shape = stored.chunks or (1, *stored.shape[1:])
-        corners = list(itertools.product(*map(range, (0, 0, 0), stored.shape[1:], shape[1:])))
+        corners = list(itertools.product(*map(range, (0, 0, 0), stored.shape[1:], shape[1:], strict=True)))
         read_chunk = _chunk_reader(stored, shape)
 
         def copy_tile(first: int, corner: tuple[int, ...]) -> None:
@@ -96,7 +96,7 @@ def _chunk_reader(stored: h5py.Dataset, shape: tuple[int, ...]) -> Callable[[tup
     """
     if stored.compression != "gzip" or stored.id.get_create_plist().get_nfilters() > 1:
         return lambda corner: stored[_box(corner, shape)]
-    lock = threading.Lock()  # h5py 3.11 takes no lock of its own for direct reads, and crashes.
+    lock = threading.Lock()  # HDF5 itself is not thread-safe.
 
     def inflate(corner: tuple[int, ...]) -> NDArray[np.uint8]:
         with lock:

@@ -16,7 +16,7 @@ def format_json(value: object) -> str:
     return pretty_json(value).decode().rstrip()
 
 
-def format_estimate(estimate: "Estimate") -> str:
+def format_estimate(estimate: Estimate) -> str:
     """Return a value followed by its confidence interval in brackets."""
     return f"{estimate.value:z.3f} ({format_interval(estimate.interval)})"
 

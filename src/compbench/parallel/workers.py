@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 from tqdm import tqdm
@@ -26,8 +26,6 @@ _THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREA
 _MALLOC_SETTINGS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 # loky restarts a worker that has grown by 300 MB and warns of a leak, but importing torch alone takes that much.
 _LOKY_SETTINGS = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2**31)}
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,11 @@ class Workers:
     timeout: float | None
     crash_errors: tuple[type[BaseException], ...]
 
-    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Queue `function(*arguments)` for the next free worker."""
         return self.enqueue(function, *arguments)
 
-    def result(self, task: Future[T]) -> T:
+    def result[T](self, task: Future[T]) -> T:
         """Wait for a task and return its result.
 
         If its worker crashes or hangs, this raises `CompbenchError`. Other tasks keep running.
@@ -121,7 +119,7 @@ class _ProcessPool:
         for worker in range(len(environments)):
             self._idle.put(worker)
 
-    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Queue `function(*arguments)` for the next idle process."""
         return self._dispatcher.submit(self._run, function, *arguments)
 
@@ -136,7 +134,7 @@ class _ProcessPool:
             if thread.name == "QueueFeederThread":
                 thread.join(timeout=1)  # It never ends if it was sending a large task to a killed worker.
 
-    def _run(self, function: Callable[..., T], *arguments: Any) -> T:
+    def _run[T](self, function: Callable[..., T], *arguments: Any) -> T:
         worker = self._idle.get()
         try:
             task: Future[T] = self._processes[worker].submit(function, *arguments)

@@ -5,12 +5,10 @@ import re
 import sys
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
 from compbench.utils.errors import CompbenchError
 from compbench.utils.files import digest
-
-T = TypeVar("T")
 
 
 def is_import_path(name: str) -> bool:
@@ -28,7 +26,7 @@ def import_object(path: str) -> Any:
         raise CompbenchError(f"cannot import {path}: {error}") from None
 
 
-def import_subclass(path: str, base: type[T]) -> type[T]:
+def import_subclass[T](path: str, base: type[T]) -> type[T]:
     """Import `module:attribute`, and check that it is a subclass of `base`."""
     found = import_object(path) if is_import_path(path) else None
     if not (isinstance(found, type) and issubclass(found, base)):
@@ -43,5 +41,5 @@ def code_digest(path: str) -> str:
     """
     try:
         return digest(inspect.getsource(sys.modules[import_object(path).__module__]))
-    except (OSError, TypeError):
+    except OSError, TypeError:
         raise CompbenchError(f"{path} has no source file for workers to import. Put it in a module.") from None

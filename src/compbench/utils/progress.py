@@ -10,7 +10,7 @@ _TERMINAL_UPDATE_SECONDS = 0.2
 _LOG_UPDATE_SECONDS = 10
 
 
-def progress_bar(label: str, total: int | None, unit: str) -> "tqdm[Any]":
+def progress_bar(label: str, total: int | None, unit: str) -> tqdm[Any]:
     """Return a progress bar that moves in a terminal, and writes a whole line now and then in a log file."""
     if sys.stderr.isatty():
         return tqdm(desc=label, total=total, unit=f" {unit}", mininterval=_TERMINAL_UPDATE_SECONDS)

@@ -30,7 +30,7 @@ SMALLEST_NORM = 1e-6  # Norms are drawn on a log scale, which has no 0.
 _COLOUR_MAP = mpl.colormaps["viridis"].resampled(64)
 
 
-def write_diagnosis(diagnosis: "Diagnosis", path: PathLike, *, overwrite: bool = False) -> Path:
+def write_diagnosis(diagnosis: Diagnosis, path: PathLike, *, overwrite: bool = False) -> Path:
     """Write an encoder's diagnosis as a standalone HTML report, with charts and examples.
 
     Args:
@@ -56,7 +56,7 @@ def write_diagnosis(diagnosis: "Diagnosis", path: PathLike, *, overwrite: bool =
     return write_page(Path(path), page, overwrite)
 
 
-def verdict(findings: "Findings") -> str:
+def verdict(findings: Findings) -> str:
     """Return the report's answer to whether outlier tokens hide where the image changed."""
     outliers = findings.energy["outliers"]
     if findings.layers[-1].outlier_share == 0:
@@ -70,7 +70,7 @@ def verdict(findings: "Findings") -> str:
 
 
 @chart_style()
-def _norms_by_layer(findings: "Findings") -> Figure:
+def _norms_by_layer(findings: Findings) -> Figure:
     figure = Figure((WIDTH_INCHES, 3.4))
     axes = figure.subplots()
     curves = {"highest": "highest", "99th percentile": "percentile_99", "median": "median"}
@@ -91,7 +91,7 @@ def _histogram(norms: NDArray[np.float32], cutoff: float) -> Figure:
     figure = Figure((WIDTH_INCHES, 3.4))
     axes = figure.subplots()
     norms = norms.ravel().clip(min=SMALLEST_NORM)
-    edges = np.geomspace(norms.min() / 1.1, max(norms.max(), cutoff) * 1.1, HISTOGRAM_BINS + 1)
+    edges = np.geomspace(norms.min() / 1.1, max(float(norms.max()), cutoff) * 1.1, HISTOGRAM_BINS + 1)
     axes.hist(norms, edges.tolist(), log=True, label="tokens")
     axes.axvline(cutoff, linestyle="--", color=COLOURS["faint"], label=f"outlier cutoff, {cutoff:.3g}")
     axes.set(xscale="log", xlabel="token norm (log scale)", ylabel="number of tokens (log scale)")
@@ -110,13 +110,13 @@ def _colour_bars(cutoff: float) -> Figure:
     return figure
 
 
-def _use_plain_tick_labels(axis: "Axis") -> None:
+def _use_plain_tick_labels(axis: Axis) -> None:
     """Label a log axis with plain numbers. If its range is short, label ticks between the powers of ten too."""
     axis.set_major_formatter("{x:,g}")
     axis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.4)))
 
 
-def _pictures(example: "Example", cutoff: float) -> dict[str, str]:
+def _pictures(example: Example, cutoff: float) -> dict[str, str]:
     discovered = np.where(example.discovered[..., None], example.source, example.source // 4)
     images = {
         "source": example.source,

@@ -207,7 +207,7 @@ class ResultStore:
         if (version := _file_version(path)) not in self._headers:
             try:
                 self._headers[version] = msgspec.json.decode(read_text(path, MAX_SUBMISSION_BYTES), type=_Header)
-            except (CompbenchError, msgspec.DecodeError, RecursionError):
+            except CompbenchError, msgspec.DecodeError, RecursionError:
                 self._headers[version] = None
         return self._headers[version]
 

@@ -72,7 +72,7 @@ def _needs_generating(request: DatasetRequest, catalog: Catalog) -> bool:
     return Path(request.recipe).is_file() or request.recipe.lower() in compbench.built_in_recipes()
 
 
-def _offline_recipe(request: DatasetRequest, catalog: Catalog) -> "compbench.Recipe":
+def _offline_recipe(request: DatasetRequest, catalog: Catalog) -> compbench.Recipe:
     """Return the recipe of a missing dataset, or raise an error if generating it needs a download."""
     recipe = compbench.load_recipe(request.recipe)
     if recipe.source["kind"] in DOWNLOADED_SOURCES and recipe.input is None:

@@ -30,7 +30,7 @@ def cache(
         print(_describe_cache(compbench.cached_features()))
 
 
-def _describe_cache(entries: "Sequence[CachedFeatures]") -> str:
+def _describe_cache(entries: Sequence[CachedFeatures]) -> str:
     from compbench.baselines.features.cache import cache_limit, features_folder
 
     if not entries:
@@ -40,7 +40,7 @@ def _describe_cache(entries: "Sequence[CachedFeatures]") -> str:
     return f"{total} of features in {features_folder()}, with a limit of {format_gigabytes(cache_limit())}\n{rows}"
 
 
-def _row(entry: "CachedFeatures") -> list[str]:
+def _row(entry: CachedFeatures) -> list[str]:
     label = entry.label
     return [
         label.encoder,

@@ -36,8 +36,8 @@ def compare(
     print(format_json(comparison) if as_json else _describe_comparison(comparison))
 
 
-def _describe_comparison(comparison: "Comparison") -> str:
-    def section(title: str, differences: dict[str, "Difference"]) -> str:
+def _describe_comparison(comparison: Comparison) -> str:
+    def section(title: str, differences: dict[str, Difference]) -> str:
         rows = [
             [
                 name,

@@ -53,7 +53,7 @@ def diagnose(
     print(f"Report: {page}", file=sys.stderr)
 
 
-def _describe_findings(findings: "Findings") -> str:
+def _describe_findings(findings: Findings) -> str:
     last = findings.layers[-1]
     energy = [[name, format_estimate(part.share), f"{part.area:.3f}"] for name, part in findings.energy.items()]
     lost = [[name, format_estimate(found.corloc), format_estimate(found.iou)] for name, found in findings.lost.items()]

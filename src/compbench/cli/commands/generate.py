@@ -82,7 +82,7 @@ def generate(
         print(describe_dataset(dataset), flush=True)
 
 
-def describe_dataset(dataset: "Dataset") -> str:
+def describe_dataset(dataset: Dataset) -> str:
     """Return a summary of a generated dataset: its size, its fingerprint and the scenes that were left out."""
     manifest = dataset.manifest
     n_scenes, n_requested = sum(manifest.scenes.values()), manifest.recipe.get("scenes")

@@ -39,7 +39,7 @@ def pretrain(
     print(f"{_describe_pretraining(pretrained)}\n\nUse it with: --encoder {folder}")
 
 
-def _describe_pretraining(pretrained: "Pretrained") -> str:
+def _describe_pretraining(pretrained: Pretrained) -> str:
     loss = (
         f"; the loss went from {pretrained.losses[0]:.3f} to {pretrained.losses[-1]:.3f}" if pretrained.losses else ""
     )

@@ -124,7 +124,7 @@ def _parse_layers(values: list[str] | None) -> list[int] | Literal["all"] | None
 
 def _device_and_executor(
     devices: list[str], workers: int | None, scheduler: str | None
-) -> "tuple[str | None, Executor | None]":
+) -> tuple[str | None, Executor | None]:
     """Return the device that each job uses, and the executor, which is None if the jobs run in this process."""
     if len(devices) > 1:
         if not all(re.fullmatch(r"cuda:[0-9]+", device) for device in devices):
@@ -134,7 +134,7 @@ def _device_and_executor(
     return next(iter(devices), None), compbench.Executor(workers, scheduler) if uses_workers else None
 
 
-def _readouts(names: list[str] | None, **retrieval_options: Any) -> "list[Readout | str] | None":
+def _readouts(names: list[str] | None, **retrieval_options: Any) -> list[Readout | str] | None:
     """Return the readouts, with the options of `retrieval` applied to it."""
     given = {name: value for name, value in retrieval_options.items() if value is not None}
     if given and "retrieval" not in (names or []):
@@ -142,7 +142,7 @@ def _readouts(names: list[str] | None, **retrieval_options: Any) -> "list[Readou
     return [compbench.Retrieval(**given) if given and name == "retrieval" else name for name in names or []] or None
 
 
-def _describe_results(results: "Sweep", out: Path) -> str:
+def _describe_results(results: Sweep, out: Path) -> str:
     """Return all the metrics of a single run, or one table of scores for several."""
     if len(results.runs) > 1 or results.suites or results.failures:
         return f"Results: {out}" + (f"\n\n{results.ranking.summary()}" if results.has_scores else "")

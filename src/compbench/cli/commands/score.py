@@ -65,12 +65,12 @@ def score(
         print(f"Report: {compbench.write_report(submission, report, overwrite=overwrite)}", file=sys.stderr)
 
 
-def describe_result(result: "Result | NamedResult") -> str:
+def describe_result(result: Result | NamedResult) -> str:
     """Return a result as text: what was scored, any warnings, the metrics, and the accuracy on each cell."""
     return _describe_trained(result) if isinstance(result, compbench.Result) else _describe_named(result)
 
 
-def _describe_trained(result: "Result") -> str:
+def _describe_trained(result: Result) -> str:
     n_fits = sum(map(len, result.seeds.values()))
     lines = [
         f"{result.method} on {result.dataset} ({result.fingerprint[:12]}): {counted(len(result.cells), 'fold')}, "
@@ -95,7 +95,7 @@ def _describe_trained(result: "Result") -> str:
     return _with_tables(lines, result, "By held-out cell: injective (many_to_one)", cells)
 
 
-def _describe_named(result: "NamedResult") -> str:
+def _describe_named(result: NamedResult) -> str:
     lines = [
         f"{result.method} on {result.dataset} ({result.fingerprint[:12]}): {result.kind}, scored by name, "
         f"{counted(result.test_pairs, 'pair')} of {counted(result.test_scenes, 'test scene')}; "
@@ -114,7 +114,7 @@ def _describe_named(result: "NamedResult") -> str:
     )
 
 
-def _with_tables(lines: list[str], result: "Result | NamedResult", title: str, cells: Mapping[str, str]) -> str:
+def _with_tables(lines: list[str], result: Result | NamedResult, title: str, cells: Mapping[str, str]) -> str:
     """Return the opening lines, followed by the table of metrics and the grid of cells."""
     rows = [[name, *(cells.get(f"{name}-{each}", "-") for each in result.operations)] for name in result.supports]
     metrics = text_table([["", "", "95% interval", ""], *result.metric_rows()], "<><<")

@@ -38,7 +38,7 @@ def slots(
     print(format_json(evaluation) if as_json else _describe_evaluation(evaluation))
 
 
-def _describe_evaluation(evaluation: "SlotEvaluation") -> str:
+def _describe_evaluation(evaluation: SlotEvaluation) -> str:
     rows = [[name, format_estimate(each.fg_ari), format_estimate(each.mbo)] for name, each in evaluation.losses.items()]
     return (
         f"Object slots on {evaluation.encoder}, {evaluation.dataset}, fold {evaluation.fold}: "

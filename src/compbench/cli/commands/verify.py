@@ -48,7 +48,7 @@ def _dataset_folders(name: str, data: Path) -> list[Path]:
     return [Catalog(data).open(request.dataset).folder for request in expand_suites([name])]
 
 
-def _describe_audit(audit: "Audit") -> str:
+def _describe_audit(audit: Audit) -> str:
     lines = []
     for check in audit.checks:
         lines.append(f"{'FAILED' if check.n_faults else 'ok':<7}{check.name:<13}{check.summary}")

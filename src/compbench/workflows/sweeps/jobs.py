@@ -79,7 +79,7 @@ class EncoderSpec:
             trust_remote_code=self.trust_remote_code,
         )
 
-    def _with_absolute_paths(self) -> "EncoderSpec":
+    def _with_absolute_paths(self) -> EncoderSpec:
         """Return the same encoder with absolute paths, as a worker may have another working folder."""
         encoder = self.encoder
         if not (isinstance(encoder, Encoder) or callable(encoder)) and Path(encoder).exists():
@@ -141,7 +141,7 @@ class Job:
                 for each in pending:
                     self._train(each, extractor, report)
 
-    def for_worker(self, dataset: Dataset) -> "Job":
+    def for_worker(self, dataset: Dataset) -> Job:
         """Return the part of this job that is on one dataset, in a form that a worker can run."""
         return replace(self, spec=self.spec._with_absolute_paths(), only_dataset=dataset.folder)
 

@@ -57,7 +57,7 @@ class Sweep:
             raise CompbenchError("these datasets have private tests, so only their host can score the submissions.")
         return rank([each for each in self.submissions if each.dataset.has_test_labels], suites=self.suites)
 
-    def to_dataframe(self, *, suites: bool = False) -> "pandas.DataFrame":
+    def to_dataframe(self, *, suites: bool = False) -> pandas.DataFrame:
         """Return the scores as a pandas DataFrame, with `encoder`, `readout` and `layer` among its columns.
 
         Args:
@@ -68,7 +68,7 @@ class Sweep:
         """
         return self.ranking.to_dataframe(suites=suites)
 
-    def plot_layers(self) -> "Figure":
+    def plot_layers(self) -> Figure:
         """Plot score against layer, with a line for each encoder and readout.
 
         Returns:
