@@ -1,5 +1,7 @@
 """A generated dataset on disk, and its folds."""
 
+from __future__ import annotations  # Otherwise inspect.signature fails on names imported only for type checking.
+
 import base64
 import html
 import io

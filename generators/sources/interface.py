@@ -1,5 +1,7 @@
 """This module defines the interface between a source and the rest of generation."""
 
+from __future__ import annotations  # Otherwise inspect.signature fails on names imported only for type checking.
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

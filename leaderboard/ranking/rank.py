@@ -1,5 +1,7 @@
 """The `rank` function, which turns submissions into a leaderboard."""
 
+from __future__ import annotations  # Otherwise inspect.signature fails on names imported only for type checking.
+
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable

@@ -1,5 +1,7 @@
 """The HTML report of an encoder's diagnosis."""
 
+from __future__ import annotations  # Otherwise inspect.signature fails on names imported only for type checking.
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

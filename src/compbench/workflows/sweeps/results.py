@@ -1,5 +1,7 @@
 """The results of a sweep, and the table and the plot that it writes beside its submissions."""
 
+from __future__ import annotations  # Otherwise inspect.signature fails on names imported only for type checking.
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
