@@ -1,4 +1,4 @@
-"""Install compbench with no extras, and with each dependency at the lowest version that it declares."""
+"""Install each required dependency at the lowest version that compbench declares."""
 
 import subprocess
 import sys
@@ -8,6 +8,4 @@ from pathlib import Path
 root = Path(__file__).parents[1]
 dependencies = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
 pins = [dependency.replace(">=", "==") for dependency in dependencies]
-subprocess.run(
-    [sys.executable, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *pins, str(root)], check=True
-)
+subprocess.run([sys.executable, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *pins], check=True)

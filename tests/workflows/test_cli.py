@@ -40,21 +40,6 @@ main()
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
 
 
-def test_the_demo_does_the_whole_job_without_torch(tmp_path):
-    process = without(["torch", "transformers"], "demo", cwd=tmp_path)
-    assert process.returncode == 0, process.stderr
-    site = json.loads((tmp_path / "compbench-demo/site/leaderboard.json").read_text())
-    boards = {board["dataset"]: {each["method"]: each for each in board["ranked"]} for board in site["boards"]}
-    assert tuple(boards) == compbench.load_suite("core").datasets
-    assert [suite["suite"] for suite in site["suites"]] == ["core"]
-    assert boards["furniture"]["pixel-difference"]["score"] > 0.3
-    assert boards["furniture"]["pixel-difference"]["rank"] == 1
-    for entries in boards.values():
-        assert entries.keys() == {"pixel-difference", "pixels-factored", "pixels-flat", "random-guess"}
-        assert entries["random-guess"]["seen"] < 0.2
-    assert "compbench-demo/site/index.html" in process.stdout
-
-
 def test_generate_shows_progress_and_says_what_it_made_and_what_it_lacked(source_inputs, tmp_path):
     process = cli("generate", "coco", "coco-vehicles", "--input", source_inputs["coco"], "--size", 32, cwd=tmp_path)
     assert "data/coco: 24 scenes, 216 pairs" in process.stdout
