@@ -119,7 +119,8 @@ class Cases:
     def grids(self) -> Iterator[Row]:
         path = self._shapes3d()
         wide, usual = (
-            command("generate", name, "--input", path, "--out", self._fresh()) for name in ("shapes3d-3x5", "shapes3d")
+            command("generate", name, "--input", path, "--scenes", SETTINGS.large, "--out", self._fresh())
+            for name in ("shapes3d-3x5", "shapes3d")
         )
         yield _compared("`generate shapes3d-3x5`, against `shapes3d`", wide, usual)
 

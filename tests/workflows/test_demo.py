@@ -8,7 +8,7 @@ from compbench.benchmark.datasets.suites import SUITES
 
 def test_the_demo_replaces_only_its_own_unedited_files(tmp_path, monkeypatch):
     monkeypatch.setattr("compbench.workflows.demo.DEMO_SCENES", 3)
-    monkeypatch.setitem(SUITES, "core", compbench.Suite("core", ("furniture",)))
+    monkeypatch.setitem(SUITES, "core", compbench.Suite("core", ("mujoco-pixel",)))
     compbench.demo(tmp_path)
     made = compbench.demo(tmp_path)
     for path in (made.submissions[0], made.page):
