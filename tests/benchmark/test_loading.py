@@ -129,7 +129,7 @@ def test_the_examples_give_each_pair_once_in_mixed_batches(number, dataset, tmp_
 def test_the_example_gives_each_rank_as_many_batches(dataset, tmp_path):
     example = code_blocks("docs/how-to/loading.md", "python")[-1].replace("32", "17").replace("workers=2", "workers=0")
     assert len(dataset.fold("object-invert").train) % (7 * 17) == 2  # Slices would give two ranks one batch more.
-    ranks = (example.replace("0, 0, 1", f"0, {rank}, 7") for rank in (0, 6))
+    ranks = (example.replace("0, 0, 1", f"0, {rank}, 7") for rank in range(7))
     assert {len(printed_cells(each, dataset, tmp_path)) for each in ranks} == {3}
 
 
