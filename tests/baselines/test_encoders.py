@@ -204,14 +204,8 @@ def test_threads_can_read_different_layers_of_one_model_at_once(encoder_of):
     encoder, layers = encoder_of("transformers/dinov2"), [0, 1, 2] * 10
     expected = encoder.encode([noise()], layers)
     with ThreadPoolExecutor(3) as pool:
-        assert all(
-            map(
-                torch.equal,
-                expected,
-                pool.map(lambda layer: encoder.encode([noise()], [layer])[0], layers),
-                strict=True,
-            )
-        )
+        actual = pool.map(lambda layer: encoder.encode([noise()], [layer])[0], layers)
+        assert all(map(torch.equal, expected, actual, strict=True))
 
 
 def test_real_dinov2_matches_a_plain_transformers_call_and_is_described(built):
